@@ -7,6 +7,7 @@ use bytes::Bytes;
 use edgemcp_core::bundle::FORMAT_VERSION;
 use edgemcp_core::live::MAX_CONTENT_BYTES;
 use edgemcp_core::platform::Fetch;
+use edgemcp_core::{DEFAULT_USER_AGENT, is_loopback};
 use edgemcp_native::HttpClient;
 use futures_util::stream::{self, StreamExt, TryStreamExt};
 use http::header::{AUTHORIZATION, CONTENT_TYPE, ETAG, IF_MATCH, IF_NONE_MATCH, USER_AGENT};
@@ -14,7 +15,7 @@ use http::request::Builder;
 use http::{HeaderValue, Method, Request, StatusCode};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use url::{Host, Url};
+use url::Url;
 
 const TOKEN_VARIABLE: &str = "EDGEMCP_ADMIN_TOKEN";
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -57,13 +58,8 @@ impl AdminClient {
         });
         let url =
             url.context("URL is the server's root, like https://mcp.example.com, with no login or query")?;
-        let is_loopback = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
         ensure!(
-            url.scheme() == "https" || is_loopback,
+            url.scheme() == "https" || url.host_str().is_some_and(is_loopback),
             "the admin token goes only over https, or to loopback"
         );
         let token = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.trim().is_empty());
@@ -139,7 +135,7 @@ impl AdminClient {
             .method(method)
             .uri(format!("{}/admin/gateways/{path}", self.root))
             .header(AUTHORIZATION, &self.authorization)
-            .header(USER_AGENT, concat!("edgemcp/", env!("CARGO_PKG_VERSION"), " push"))
+            .header(USER_AGENT, format!("{DEFAULT_USER_AGENT} push"))
     }
 
     async fn send(&self, request: Builder, body: Bytes) -> anyhow::Result<Reply> {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use edgemcp_core::ReadError;
 use edgemcp_core::platform::Fetch;
+use edgemcp_core::{DEFAULT_USER_AGENT, ReadError};
 use edgemcp_native::HttpClient;
 use http::header::{AUTHORIZATION, LOCATION, USER_AGENT};
 use percent_encoding::percent_decode_str;
@@ -43,8 +43,7 @@ async fn follow(mut url: Url, limit: usize) -> anyhow::Result<Vec<u8>> {
 
 /// A login goes with the URL that holds it, so a redirect to another host leaves it behind.
 fn request_for(url: &Url) -> http::Result<http::Request<Bytes>> {
-    let agent = concat!("edgemcp/", env!("CARGO_PKG_VERSION"));
-    let mut request = http::Request::get(url.as_str()).header(USER_AGENT, agent);
+    let mut request = http::Request::get(url.as_str()).header(USER_AGENT, DEFAULT_USER_AGENT);
     let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     if login != ":" {
         let login: Vec<u8> = percent_decode_str(&login).collect();

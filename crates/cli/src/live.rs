@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
-use edgemcp_compile::{Compiled, LiveCompiler};
+use edgemcp_compile::{Compiled, LiveCompiler, implied_gateway};
 use edgemcp_core::bundle::Bundle;
 use edgemcp_core::live::max_definition_bytes;
 use edgemcp_core::platform::Secrets;
@@ -101,7 +101,7 @@ impl Loader {
         let Scope::One(chosen) = &mut self.scope else { return Ok(()) };
         let ids: Vec<_> = compiled.gateways.iter().map(|gateway| gateway.id.as_str()).collect();
         // The first choice holds for every reload.
-        let id = chosen.get_or_insert_with(|| if let [only] = ids[..] { only } else { "default" }.to_owned());
+        let id = chosen.get_or_insert_with(|| implied_gateway(&ids).to_owned());
         ensure!(
             ids.contains(&id.as_str()),
             "{} has no gateway called \"{id}\": --gateway takes one of {}",

@@ -33,22 +33,22 @@ impl Project {
 
     /// Compiles it, and adds to `inputs` each file that it tries to read, whatever the outcome.
     pub(crate) async fn compile(&self, inputs: &Arc<Inputs>) -> anyhow::Result<Compiled> {
-        let files = Files { config: self.config.clone(), inputs: inputs.clone(), runtime: Handle::current() };
-        tokio::task::spawn_blocking(move || files.compile(edgemcp_compile::compile)).await?
+        Files::with(self.config.clone(), inputs.clone(), |files| files.compile(edgemcp_compile::compile))
+            .await?
     }
 
     /// The id of one of its gateways, and that gateway as JSON with its documents inside.
     pub(crate) async fn definition(&self, gateway: Option<String>) -> anyhow::Result<(String, Value)> {
-        let files = Files { config: self.config.clone(), inputs: Arc::default(), runtime: Handle::current() };
         let define = move |text: &str, files: &dyn Documents| definition_of(text, gateway.as_deref(), files);
-        tokio::task::spawn_blocking(move || files.compile(define)).await?
+        Files::with(self.config.clone(), Arc::default(), |files| files.compile(define)).await?
     }
 }
 
 /// The definition of the one gateway in `config`, a text made from options. Its paths start at the current folder.
 pub(crate) async fn definition_in(config: String) -> anyhow::Result<Value> {
-    let files = Files { config: PathBuf::new(), inputs: Arc::default(), runtime: Handle::current() };
-    match tokio::task::spawn_blocking(move || definition_of(&config, None, &files)).await? {
+    match Files::with(PathBuf::new(), Arc::default(), move |files| definition_of(&config, None, files))
+        .await?
+    {
         Err(CompileError::Config { message, .. }) => bail!(message),
         outcome => Ok(outcome?.1),
     }
@@ -59,8 +59,7 @@ pub(crate) async fn compile_text(
     text: String,
     inputs: &Arc<Inputs>,
 ) -> anyhow::Result<Result<Compiled, CompileError>> {
-    let files = Files { config: PathBuf::new(), inputs: inputs.clone(), runtime: Handle::current() };
-    Ok(tokio::task::spawn_blocking(move || edgemcp_compile::compile(&text, &files)).await?)
+    Files::with(PathBuf::new(), inputs.clone(), move |files| edgemcp_compile::compile(&text, files)).await
 }
 
 struct Files {
@@ -70,6 +69,16 @@ struct Files {
 }
 
 impl Files {
+    /// Runs `work` on a thread that may block, as reading and downloading do.
+    async fn with<T: Send + 'static>(
+        config: PathBuf,
+        inputs: Arc<Inputs>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> anyhow::Result<T> {
+        let files = Self { config, inputs, runtime: Handle::current() };
+        Ok(tokio::task::spawn_blocking(move || work(&files)).await?)
+    }
+
     fn compile<T>(
         &self,
         compile: impl FnOnce(&str, &dyn Documents) -> Result<T, CompileError>,
@@ -82,10 +91,7 @@ impl Files {
 
     fn read_file(&self, path: &Path) -> anyhow::Result<Vec<u8>> {
         self.inputs.add(path);
-        let mut bytes = Vec::new();
-        File::open(path)?.take(MAX_DOCUMENT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() <= MAX_DOCUMENT_BYTES, "it is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20);
-        Ok(bytes)
+        read_within(path, MAX_DOCUMENT_BYTES)
     }
 }
 
@@ -102,6 +108,14 @@ impl Documents for Files {
         };
         bytes.map_err(|error| format!("{error:#}"))
     }
+}
+
+/// A file of at most `limit` bytes.
+pub(crate) fn read_within(path: &Path, limit: usize) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= limit, "it is larger than {} MiB", limit >> 20);
+    Ok(bytes)
 }
 
 /// UTF-8, or UTF-16 with a byte-order mark. Line ends are evened out, since multi-line strings keep them.

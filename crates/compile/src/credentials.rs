@@ -60,7 +60,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// `part` is a slice of the text.
     fn add(&mut self, part: &str, label: &str) {
-        let has_variable = part.parse::<Template>().is_ok_and(|part| part.variables().next().is_some());
+        let has_variable = part.parse::<Template>().is_ok_and(|part| !part.is_literal());
         if !part.is_empty() && !has_variable {
             let start = part.as_ptr().addr() - self.text.as_ptr().addr();
             self.found.push(Credential { place: start..start + part.len(), label: label.to_owned() });

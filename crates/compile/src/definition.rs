@@ -77,7 +77,10 @@ impl Definition {
                 } else {
                     String::new()
                 };
-                document.report(operation.node, format!("to fit 32 KiB, its schema has fewer details{lost}"));
+                document.report(
+                    operation.listed.node,
+                    format!("to fit 32 KiB, its schema has fewer details{lost}"),
+                );
             }
             let room = (MAX_BYTES - json.len()).saturating_sub(r#","outputSchema":"#.len());
             let reply = operation.reply.filter(|_| tuning.output_schema);
@@ -89,7 +92,10 @@ impl Definition {
             }
             return Some(Self { json, is_cut: attempt > 0 || converter.left_open > 0, has_output_schema });
         }
-        document.report(operation.node, "its parameters do not fit a definition of 32 KiB, so it is no tool");
+        document.report(
+            operation.listed.node,
+            "its parameters do not fit a definition of 32 KiB, so it is no tool",
+        );
         None
     }
 
@@ -159,7 +165,9 @@ fn description(operation: &Operation) -> String {
     let summary = operation.summary.filter(|summary| !is_repeated(summary));
     let prose = [operation.deprecated.then_some("Deprecated."), summary, operation.description];
     let prose = shorten(&prose.into_iter().flatten().collect::<Vec<_>>().join("\n\n"), MAX_DESCRIPTION_BYTES);
-    format!("{prose}\n\n{}", shorten(&operation.label(), MAX_DESCRIPTION_BYTES)).trim_start().to_owned()
+    format!("{prose}\n\n{}", shorten(&operation.listed.label(), MAX_DESCRIPTION_BYTES))
+        .trim_start()
+        .to_owned()
 }
 
 fn input_schema<'a>(

@@ -188,14 +188,14 @@ impl<'a> Loaded<'a> {
                 }
                 if needs_server && operation.server.is_none() {
                     document
-                        .report(operation.node, "it has no usable server, so it is no tool: set base_url");
+                        .report(entry.listed.node, "it has no usable server, so it is no tool: set base_url");
                     continue;
                 }
                 servers.extend(operation.server.clone());
                 if let Some(id) = entry.listed.id.as_deref().filter(|id| !ids.insert((position, *id))) {
                     let message =
                         format!("the operationId {id:?} is used before, so its tools' names end in a hash");
-                    document.report(operation.node, message);
+                    document.report(entry.listed.node, message);
                 }
                 let Some(tool) = drafter.tool(document, entry, operation, &mut shared).map_err(shown)? else {
                     continue;

@@ -142,6 +142,11 @@ pub fn compile(config_text: &str, documents: &dyn Documents) -> Result<Compiled,
     Ok(compiled)
 }
 
+/// The gateway that is meant where none is named: the only one of `ids`, else `default`.
+pub fn implied_gateway<'a>(ids: &[&'a str]) -> &'a str {
+    if let [only] = ids { only } else { "default" }
+}
+
 struct ConfigFile<'a> {
     text: &'a str,
     documents: &'a dyn Documents,

@@ -18,8 +18,8 @@ pub(crate) fn of(
     source: Option<&str>,
     tuning: &Tuning,
 ) -> Outline {
-    let tags: Vec<_> = items(&operation.node["tags"]).iter().filter_map(prose).collect();
-    let category = tags.first().copied().unwrap_or_else(|| subject(operation.path));
+    let tags: Vec<_> = items(&operation.listed.node["tags"]).iter().filter_map(prose).collect();
+    let category = tags.first().copied().unwrap_or_else(|| subject(operation.listed.path));
     let mut inputs: Vec<_> = operation.inputs.iter().map(|input| input.parameter.name.clone()).collect();
     let required =
         operation.inputs.iter().filter(|input| input.required && input.parameter.location != Location::Path);
@@ -39,9 +39,9 @@ pub(crate) fn of(
         summary: operation.summary.unwrap_or_default().into(),
         description: operation.description.unwrap_or_default().into(),
         category: source.map_or_else(|| category.into(), |source| format!("{source}/{category}")),
-        keywords: tags.into_iter().chain(operation.id.as_deref()).map(Into::into).collect(),
-        method: operation.method.clone(),
-        path: operation.path.into(),
+        keywords: tags.into_iter().chain(operation.listed.id.as_deref()).map(Into::into).collect(),
+        method: operation.listed.method.clone(),
+        path: operation.listed.path.into(),
         inputs,
         required,
         outputs: operation.reply.map(|schema| field_names(document, schema, 2)).unwrap_or_default(),

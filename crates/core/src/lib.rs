@@ -47,11 +47,13 @@ mod transport;
 mod upstream;
 pub mod verify;
 
+pub use access::origin::is_loopback;
 pub use body::{Body, BodyError, ReadError};
 pub use call::LogLevel;
 pub use changes::Change;
 pub use content::{Content, ResourceContents, ToolResult};
 pub use gateway::SourceHealth;
+pub use outbound::{CONNECTION_HEADERS, DEFAULT_USER_AGENT, NOT_IN_URL};
 pub use platform::Platform;
 pub use registry::ADMIN_TOKEN_VARIABLE;
 pub use seal::{MIN_SECRET_CHARS, STATE_KEY_VARIABLE};

@@ -13,10 +13,11 @@ use crate::Platform;
 
 const DOCUMENT_WITHIN: Duration = Duration::from_secs(5);
 
-const DEFAULT_USER_AGENT: &str = concat!("edgemcp/", env!("CARGO_PKG_VERSION"));
+/// What edgemcp calls itself in a request.
+pub const DEFAULT_USER_AGENT: &str = concat!("edgemcp/", env!("CARGO_PKG_VERSION"));
 const DEFAULT_ACCEPT: &str = "application/json, */*;q=0.8";
 /// What may stand nowhere in a URL, and what URL parsers disagree about.
-pub(crate) const NOT_IN_URL: &AsciiSet = &CONTROLS
+pub const NOT_IN_URL: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')
     .add(b'<')
@@ -27,6 +28,18 @@ pub(crate) const NOT_IN_URL: &AsciiSet = &CONTROLS
     .add(b'{')
     .add(b'|')
     .add(b'}');
+/// The headers that only the HTTP client may set.
+pub const CONNECTION_HEADERS: [&str; 9] = [
+    "connection",
+    "content-length",
+    "expect",
+    "host",
+    "keep-alive",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
 
 /// What every request has, so that no runtime fills in its own.
 pub(crate) fn default_headers() -> HeaderMap {

@@ -28,6 +28,7 @@ use edgemcp_core::live::max_definition_bytes;
 use edgemcp_core::platform::{Invocation, Log};
 use edgemcp_core::toolkit::Toolkit;
 use edgemcp_core::{Body, Options, Platform, Server, check_secrets};
+pub use edgemcp_native::BUNDLE_FILE;
 use edgemcp_native::{Children, HttpClient, StdoutLog};
 use http::{Request, Response, StatusCode};
 pub use lambda_http::Error;
@@ -43,9 +44,6 @@ use crate::background::Pending;
 use crate::metrics::CloudWatchLog;
 use crate::secrets::{StoredSecrets, Stores};
 use crate::store::DynamoStore;
-
-/// The name of the compiled configuration, which lies beside the program.
-pub const BUNDLE_FILE: &str = "gateway.bundle";
 
 /// Names the folder in which child processes run, if that is not the package.
 const CHILDREN_FOLDER_VARIABLE: &str = "EDGEMCP_CHILDREN_DIR";
@@ -99,10 +97,10 @@ where
     let runtime_api = runtime_api()?;
     let secrets = Arc::new(StoredSecrets::default());
     check_secrets(&*secrets)?;
-    let mut platform =
-        edgemcp_native::platform(secrets.clone(), Arc::new(CloudWatchLog::from_environment()?))?;
     // Whoever reaches the runtime API reads other callers' requests, and answers them.
-    platform.fetch = Arc::new(HttpClient::closed_to(&runtime_api));
+    let client = HttpClient::closed_to(&runtime_api);
+    let log = Arc::new(CloudWatchLog::from_environment()?);
+    let mut platform = edgemcp_native::platform_with(client, secrets.clone(), log);
     platform.store = Arc::new(DynamoStore::from_environment(&platform));
     let (clock, pending) = (platform.clock.clone(), Arc::new(Pending::default()));
     let stores = Stores::from_environment(&platform, secrets)?;

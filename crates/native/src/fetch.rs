@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use edgemcp_core::platform::{BoxFuture, Fetch, FetchError, PublicOnly};
-use edgemcp_core::{Body, BodyError};
+use edgemcp_core::{Body, BodyError, is_loopback};
 use futures_util::{StreamExt, TryStreamExt};
 use http::Method;
 use http::header::CONTENT_LENGTH;
 use reqwest::{Client, redirect, retry};
-use url::{Host, Url};
+use url::Url;
 
 use crate::reach::Reach;
 
@@ -88,7 +88,7 @@ impl HttpClient {
         match &self.guarded {
             _ if public_only => &self.public,
             Some((port, pool)) if url.port_or_known_default() == Some(*port) => pool,
-            _ if is_loopback(url) => &self.local,
+            _ if url.host_str().is_some_and(is_loopback) => &self.local,
             _ => &self.remote,
         }
     }
@@ -143,16 +143,6 @@ fn build_client(pool: &Pool, tls: bool) -> reqwest::Result<Client> {
         builder = builder.tls_certs_only([]);
     }
     builder.build()
-}
-
-/// Whether `url` names this machine.
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
 }
 
 fn fetch_error(error: reqwest::Error) -> FetchError {

@@ -14,11 +14,19 @@ use edgemcp_core::platform::{Background, BoxFuture, Clock, FetchError, Invocatio
 use edgemcp_core::store::MemoryStore;
 pub use fetch::HttpClient;
 
+/// The name of the compiled configuration, which lies beside the program in a Lambda package.
+pub const BUNDLE_FILE: &str = "gateway.bundle";
+
 /// The platform of a process that runs on tokio. Its store is in memory until the caller replaces it.
 pub fn platform(secrets: Arc<dyn Secrets>, log: Arc<dyn Log>) -> Result<Platform, FetchError> {
+    Ok(platform_with(HttpClient::new()?, secrets, log))
+}
+
+/// Like [`platform`], with the caller's HTTP client.
+pub fn platform_with(client: HttpClient, secrets: Arc<dyn Secrets>, log: Arc<dyn Log>) -> Platform {
     let clock = Arc::new(TokioClock);
     let store = Arc::new(MemoryStore::new(clock.clone()));
-    Ok(Platform { fetch: Arc::new(HttpClient::new()?), clock, secrets, store, log })
+    Platform { fetch: Arc::new(client), clock, secrets, store, log }
 }
 
 /// An invocation in a process that keeps running: its background work is a tokio task.

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use edgemcp_native::{BUNDLE_FILE, PROGRAMS_FOLDER};
 use tempfile::TempDir;
 
 use super::{Sources, add_target, output_of, programs, tool};
@@ -11,8 +12,6 @@ use crate::commands::compile;
 use crate::{output, project};
 
 const PROGRAM: &str = "bootstrap";
-/// Where the program looks for its configuration.
-pub(super) const BUNDLE_FILE: &str = "gateway.bundle";
 
 /// A processor that Lambda offers.
 pub(super) struct Architecture {
@@ -108,7 +107,7 @@ pub(super) async fn build(Options { sources, bin, out }: Options) -> Result<()> 
 /// Removes the programs that an earlier build put in `out`, and never the originals in `home`.
 pub(super) fn clear(out: &Path, home: &Path) -> Result<()> {
     let (out, home) = (out.canonicalize()?, home.canonicalize()?);
-    let (copies, originals) = (out.join(programs::FOLDER), home.join(programs::FOLDER));
+    let (copies, originals) = (out.join(PROGRAMS_FOLDER), home.join(PROGRAMS_FOLDER));
     let originals = originals.canonicalize().unwrap_or(originals);
     let overlap = originals.starts_with(&copies) || copies.starts_with(&originals);
     let is_foreign = copies.exists() && !out.join(BUNDLE_FILE).exists();

@@ -1,10 +1,9 @@
 //! `edgemcp import`.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use edgemcp_core::bundle::check_gateway_id;
 
 use crate::import::{self, Imported};
 use crate::{output, project};
@@ -21,7 +20,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(Options { file, gateway }: Options) -> anyhow::Result<()> {
-    import::check_gateway(&gateway).context("--gateway is wrong")?;
+    check_gateway_id(&gateway).map_err(anyhow::Error::msg).context("--gateway is wrong")?;
     let imported = read(&file).and_then(|text| import::convert(&text, &gateway));
     let Imported { tables, notes, variables } =
         imported.with_context(|| format!("could not import {}", file.display()))?;
@@ -38,8 +37,5 @@ pub(crate) fn run(Options { file, gateway }: Options) -> anyhow::Result<()> {
 }
 
 fn read(path: &Path) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() <= MAX_BYTES, "it is larger than {} MiB", MAX_BYTES >> 20);
-    project::decode(&bytes)
+    project::decode(&project::read_within(path, MAX_BYTES)?)
 }

@@ -48,10 +48,6 @@ pub(crate) fn convert(text: &str, gateway: &str) -> anyhow::Result<Imported> {
     Ok(imported)
 }
 
-pub(crate) fn check_gateway(id: &str) -> anyhow::Result<()> {
-    check(&format!("[gateways.{}]", source::quoted(id)))
-}
-
 /// The compiler has the last word, so that `edgemcp check` takes whatever is printed.
 fn check(config: &str) -> anyhow::Result<()> {
     struct NoDocuments;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toml::Spanned;
 
+use super::declared::in_written_order;
 use super::error::Mistake;
 use super::patterns::split_route;
 use super::tools::OrTable;
@@ -123,8 +124,6 @@ fn request_body(fields: Vec<(String, bool, Value)>) -> Value {
 
 /// Each field's name, whether it is required, and its schema, in the order written.
 fn schemas(fields: Fields) -> Result<Vec<(String, bool, Value)>, Mistake> {
-    let mut fields: Vec<_> = fields.into_iter().collect();
-    fields.sort_by_key(|(name, _)| name.span().start);
     let describe = |(name, written): (Spanned<String>, OrTable<Field, Type>)| {
         let field = match written {
             OrTable::Table(field) => field,
@@ -147,5 +146,5 @@ fn schemas(fields: Fields) -> Result<Vec<(String, bool, Value)>, Mistake> {
         }
         Ok((name.into_inner(), field.required, schema))
     };
-    fields.into_iter().map(describe).collect()
+    in_written_order(fields).map(describe).collect()
 }

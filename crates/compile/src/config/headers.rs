@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use edgemcp_core::CONNECTION_HEADERS;
 use edgemcp_core::bundle::Template;
 use http::{HeaderName, HeaderValue};
 use serde::Deserialize;
 
 use crate::credentials::is_credential_name;
-use crate::operation::CONNECTION_HEADERS;
 
 #[derive(Default, Deserialize)]
 #[serde(try_from = "BTreeMap<Name, Value>")]
@@ -36,7 +36,7 @@ impl Headers {
     pub(super) fn literal_credentials(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|(name, (written, template))| {
             let is_credential = is_credential_name(name);
-            (is_credential && template.variables().next().is_none()).then_some(written.0.as_str())
+            (is_credential && template.is_literal()).then_some(written.0.as_str())
         })
     }
 }

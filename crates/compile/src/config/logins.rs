@@ -151,18 +151,17 @@ fn client(oauth: Spanned<Oauth>) -> Result<OauthClient, Mistake> {
 
 /// The places, like `query/api_key`, where a credential seems to be written out.
 pub(super) fn literal_credentials(credentials: &Credentials) -> Vec<String> {
-    let is_literal = |template: &Template| template.variables().next().is_none();
     let among = |table: &str, pairs: &[(String, Template)]| -> Vec<String> {
-        let literal = pairs.iter().filter(|(name, value)| is_credential_name(name) && is_literal(value));
+        let literal = pairs.iter().filter(|(name, value)| is_credential_name(name) && value.is_literal());
         literal.map(|(name, _)| format!("{table}/{}", pointer_step(name))).collect()
     };
     let mut places = among("query", &credentials.query);
     match &credentials.login {
-        Some(Login::Basic { username, password }) if is_literal(username) && is_literal(password) => {
+        Some(Login::Basic { username, password }) if username.is_literal() && password.is_literal() => {
             places.push("basic".into());
         }
         Some(Login::Oauth(client)) => {
-            places.extend(is_literal(&client.client_secret).then(|| "oauth/client_secret".into()));
+            places.extend(client.client_secret.is_literal().then(|| "oauth/client_secret".into()));
             places.extend(among("oauth/params", &client.params));
         }
         _ => {}

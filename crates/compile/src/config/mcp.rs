@@ -13,7 +13,7 @@ pub fn is_protocol_header(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     name.starts_with("mcp-")
         || ["accept", "accept-encoding", "content-type", "last-event-id"].contains(&name.as_str())
-        || crate::operation::CONNECTION_HEADERS.contains(&name.as_str())
+        || edgemcp_core::CONNECTION_HEADERS.contains(&name.as_str())
 }
 
 /// An argument, or the value of a variable.
@@ -37,10 +37,6 @@ impl TryFrom<String> for Text {
 }
 
 impl Text {
-    fn is_literal(&self) -> bool {
-        self.template.variables().next().is_none()
-    }
-
     pub(super) fn holds_credential(&self, previous: &str) -> bool {
         !credentials::find(&self.written, previous).is_empty()
     }
@@ -56,7 +52,7 @@ impl TryFrom<String> for ServerUrl {
     fn try_from(text: String) -> Result<Self, String> {
         let text = Text::try_from(text.trim().to_owned())?;
         // A URL with variables is known only when the gateway runs.
-        if text.is_literal() {
+        if text.template.is_literal() {
             let url = http_url(&text.written).ok_or("url is an absolute http or https URL")?;
             if has_credentials(&url) {
                 return Err("url takes no user name or password: put credentials in headers".into());
@@ -103,7 +99,9 @@ pub(super) fn literal_credentials(args: &[Text], env: &BTreeMap<VariableName, Te
     let args = args.filter(|(_, (text, previous))| text.holds_credential(previous));
     let env = env.iter().filter(|(name, text)| {
         text.holds_credential("")
-            || credentials::is_credential_name(&name.0) && text.is_literal() && !text.written.is_empty()
+            || credentials::is_credential_name(&name.0)
+                && text.template.is_literal()
+                && !text.written.is_empty()
     });
     let args = args.map(|(position, _)| format!("args/{position}"));
     args.chain(env.map(|(name, _)| format!("env/{}", pointer_step(&name.0)))).collect()

@@ -316,7 +316,7 @@ impl Source {
         let fixed = of_tools.chain([&rest.arguments]).flat_map(|arguments| &arguments.0);
         let texts = fixed.flat_map(|argument| argument.value.templates());
         RestSource {
-            fixed_secrets: texts.filter(|text| text.variables().next().is_some()).cloned().collect(),
+            fixed_secrets: texts.filter(|text| !text.is_literal()).cloned().collect(),
             name: self.name.clone(),
             description: self.description.clone(),
             base_url: rest.base_url.as_ref().map(|url| url.0.clone()),

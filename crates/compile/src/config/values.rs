@@ -1,8 +1,9 @@
 //! Settings that are checked as they are read, so that an error has a line.
 
 use edgemcp_core::bundle::{Template, check_gateway_id, check_key_name};
+use edgemcp_core::is_loopback;
 use serde::Deserialize;
-use url::{Host, Url};
+use url::Url;
 
 use crate::naming::{self, MAX_PREFIX_LEN, MAX_TOOL_LEN};
 use crate::text::{has_credentials, http_url};
@@ -139,13 +140,8 @@ fn origin_in(text: String, setting: &str) -> Result<String, String> {
 /// A URL that nobody on the way can answer for, since its keys decide who gets in.
 fn provider_url(text: &str) -> Option<Url> {
     let url = http_url(text).filter(|url| !has_credentials(url))?;
-    let is_loopback = match url.host()? {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    };
     let is_literal = !text.contains("${") && !text.contains(char::is_whitespace);
-    (is_literal && (url.scheme() == "https" || is_loopback)).then_some(url)
+    (is_literal && (url.scheme() == "https" || is_loopback(url.host_str()?))).then_some(url)
 }
 
 /// Kept as written, since tokens are compared with its exact text.
@@ -251,7 +247,7 @@ pub(super) fn request_url(
     let parse = |text: &str| text.parse::<Template>().map_err(|cause| cause.to_string());
     let template = parse(text.trim())?;
     // A URL with variables is known only when the gateway runs.
-    if template.variables().next().is_some() {
+    if !template.is_literal() {
         return Ok(template);
     }
     let url = http_url(text).ok_or_else(|| format!("{setting} is an absolute http or https URL"))?;

@@ -10,7 +10,7 @@ use super::{FILES, LOCATION};
 use crate::config::{self, Mistake};
 use crate::gateway::{self, Origin};
 use crate::text::{http_url, without_secrets};
-use crate::{CompileError, Compiled, Documents};
+use crate::{CompileError, Compiled, Documents, implied_gateway};
 
 /// The id and the definition of one gateway of gateway.toml: `wanted`, else the only one, else `default`.
 ///
@@ -23,7 +23,7 @@ pub fn definition_of(
     let texts = Recorder::new(documents);
     let gateways = config::parse(config_text, &texts)?;
     let ids: Vec<_> = gateways.iter().map(|gateway| gateway.id.as_str()).collect();
-    let id = wanted.unwrap_or(if let [only] = ids[..] { only } else { "default" });
+    let id = wanted.unwrap_or(implied_gateway(&ids));
     let missing = || CompileError::NoSuchGateway { id: id.into(), known: ids.join(", ") };
     let gateway = gateways.iter().find(|gateway| gateway.id == id).ok_or_else(missing)?;
     let sources = gateway.sources.iter().map(|source| (source.name.as_str(), Recorder::new(documents)));

@@ -9,7 +9,7 @@ mod server;
 pub(crate) use body::{Body, BodySchema};
 use edgemcp_core::bundle::{PathPart, RestPlan};
 use edgemcp_core::search::Effect;
-pub(crate) use parameter::{CONNECTION_HEADERS, Input};
+pub(crate) use parameter::Input;
 use serde_json::Value;
 use url::Url;
 
@@ -35,13 +35,7 @@ pub(crate) struct Context<'a> {
 }
 
 pub(crate) struct Operation<'a> {
-    /// Its object in the document.
-    pub node: &'a Value,
-    /// In upper case.
-    pub method: String,
-    /// As the document writes it.
-    pub path: &'a str,
-    pub id: Option<String>,
+    pub listed: &'a Listed<'a>,
     pub summary: Option<&'a str>,
     pub description: Option<&'a str>,
     pub deprecated: bool,
@@ -91,9 +85,11 @@ pub(crate) fn list(document: &Document) -> Vec<Listed<'_>> {
 
 /// An operation that has been found, but not read.
 pub(crate) struct Listed<'a> {
+    /// Its object in the document.
     pub node: &'a Value,
     /// In upper case.
     pub method: String,
+    /// As the document writes it.
     pub path: &'a str,
     pub id: Option<String>,
     /// Its path item, what refers to that, and itself.
@@ -107,10 +103,11 @@ impl<'a> Listed<'a> {
         Self { node, method: method.to_ascii_uppercase(), path, id, owners }
     }
 
-    pub(crate) fn read(&self, context: &Context<'a>) -> Operation<'a> {
+    pub(crate) fn read(&'a self, context: &Context<'a>) -> Operation<'a> {
         Operation::read(context, self)
     }
 
+    /// Like `GET /pets/{id}`.
     pub(crate) fn label(&self) -> String {
         format!("{} {}", self.method, self.path)
     }
@@ -125,11 +122,11 @@ impl<'a> Listed<'a> {
 }
 
 impl<'a> Operation<'a> {
-    fn read(context: &Context<'a>, listed: &Listed<'a>) -> Self {
+    fn read(context: &Context<'a>, listed: &'a Listed<'a>) -> Self {
         let document = context.document;
         let Listed { node, path, owners, .. } = *listed;
         let [item, ..] = owners;
-        let method = listed.method.clone();
+        let method = &listed.method;
         let declared = parameter::declared(document, owners);
         let mut inputs = declared.iter().filter_map(|declared| Input::read(context, declared)).collect();
         parameter::keep_what_fits(document, node, &mut inputs);
@@ -142,10 +139,7 @@ impl<'a> Operation<'a> {
         }
         naming::name_arguments(inputs.iter_mut().map(|input| &mut input.parameter).collect(), body.is_some());
         Self {
-            node,
-            method,
-            path,
-            id: listed.id.clone(),
+            listed,
             summary: prose(&node["summary"]).or_else(|| prose(&item["summary"])),
             description: prose(&node["description"]).or_else(|| prose(&item["description"])),
             deprecated: is_true(&node["deprecated"]),
@@ -159,13 +153,8 @@ impl<'a> Operation<'a> {
         }
     }
 
-    /// Like `GET /pets/{id}`.
-    pub(crate) fn label(&self) -> String {
-        format!("{} {}", self.method, self.path)
-    }
-
     pub(crate) fn effect(&self) -> Effect {
-        match self.method.as_str() {
+        match self.listed.method.as_str() {
             method if READING_METHODS.contains(&method) => Effect::READ,
             // A POST may cancel or delete as well as create.
             method => Effect { idempotent: matches!(method, "PUT" | "DELETE"), ..Effect::default() },
@@ -176,7 +165,7 @@ impl<'a> Operation<'a> {
     pub(crate) fn plan(&self, source: usize) -> RestPlan {
         RestPlan {
             source,
-            method: self.method.clone(),
+            method: self.listed.method.clone(),
             server: self.server.clone(),
             path: self.path_parts.clone(),
             fixed_query: self.fixed_query.clone(),

@@ -1,23 +1,12 @@
 //! Parameters, and how their values are written.
 
+use edgemcp_core::CONNECTION_HEADERS;
 use edgemcp_core::bundle::{Format, Location, Parameter, Style};
 use serde_json::Value;
 
 use super::{Context, media};
 use crate::document::{Document, entries, flag, is_true, items, prose, scalar};
 
-/// The headers that only the HTTP client may set.
-pub(crate) const CONNECTION_HEADERS: [&str; 9] = [
-    "connection",
-    "content-length",
-    "expect",
-    "host",
-    "keep-alive",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
 /// The headers that follow from the rest of the operation.
 const CONTENT_HEADERS: [&str; 3] = ["accept", "accept-encoding", "content-type"];
 

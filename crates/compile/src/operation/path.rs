@@ -1,25 +1,15 @@
 //! Path templates, and the queries that documents write into them.
 
+use edgemcp_core::NOT_IN_URL;
 use edgemcp_core::bundle::{Location, PathPart};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{AsciiSet, utf8_percent_encode};
 use serde_json::Value;
 
 use super::parameter::{Input, default_format};
 use crate::document::Document;
 
-/// What may not stand in a URL as it is. "%" may: the document has then encoded its own text.
-const UNSAFE: &AsciiSet = &CONTROLS
-    .add(b' ')
-    .add(b'"')
-    .add(b'<')
-    .add(b'>')
-    .add(b'\\')
-    .add(b'^')
-    .add(b'`')
-    .add(b'{')
-    .add(b'|')
-    .add(b'}');
-const UNSAFE_IN_PATH: &AsciiSet = &UNSAFE.add(b'?');
+/// "%" may stand as it is: the document has then encoded its own text.
+const NOT_IN_PATH: &AsciiSet = &NOT_IN_URL.add(b'?');
 
 /// The path and the fixed query of `template`. Afterwards `inputs` match its placeholders.
 pub(super) fn bind(
@@ -48,7 +38,7 @@ pub(super) fn bind(
     let mut parts = Vec::new();
     for (text, placeholder) in pieces {
         if !text.is_empty() {
-            parts.push(PathPart::Text(utf8_percent_encode(text, UNSAFE_IN_PATH).to_string()));
+            parts.push(PathPart::Text(utf8_percent_encode(text, NOT_IN_PATH).to_string()));
         }
         let Some(placeholder) = placeholder else { continue };
         let position = find(inputs, Location::Path, |name| name == placeholder)
@@ -100,7 +90,7 @@ fn bind_query(query: &str, inputs: &mut Vec<Input>) -> Option<String> {
             (None, Some(_)) if pair.ends_with('=') => {}
             (None, twin) => {
                 twin.map(|position| inputs.remove(position));
-                fixed.push(utf8_percent_encode(pair, UNSAFE).to_string());
+                fixed.push(utf8_percent_encode(pair, NOT_IN_URL).to_string());
             }
         }
     }

@@ -36,7 +36,8 @@ fn is_allowed(settings: &GatewaySettings, origin: &str, host: &str) -> bool {
         || settings.public_url.as_deref().is_some_and(is_public_url)
 }
 
-pub(crate) fn is_loopback(authority: &str) -> bool {
+/// Whether a host, with or without a port, names this machine.
+pub fn is_loopback(authority: &str) -> bool {
     authority.parse::<Authority>().is_ok_and(|parsed| {
         let address = parsed.host().trim_matches(['[', ']']).parse::<IpAddr>();
         !authority.contains('@') && (parsed.host() == "localhost" || address.is_ok_and(|ip| ip.is_loopback()))

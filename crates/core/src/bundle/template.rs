@@ -47,6 +47,11 @@ impl Template {
         })
     }
 
+    /// Whether it has no variable.
+    pub fn is_literal(&self) -> bool {
+        self.variables().next().is_none()
+    }
+
     /// The text with every variable filled in.
     pub fn render(&self, secrets: &dyn Secrets) -> Result<String, MissingVariable> {
         let mut rendered = String::new();

@@ -12,17 +12,6 @@ use crate::outbound;
 use crate::platform::Secrets;
 
 const MAX_VALUE_BYTES: usize = 30_000;
-/// These frame the message, which is the runtime's job even where a document lists them as parameters.
-const FRAMING: [&str; 8] = [
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "expect",
-    "keep-alive",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
 
 /// Arguments replace what the document says, and the source's settings replace both.
 pub(super) fn build(
@@ -44,7 +33,8 @@ pub(super) fn build(
             return Err(Refusal::argument(&parameter.argument, "would change where the request goes"));
         }
         check_value(&parameter.argument, &text)?;
-        if !FRAMING.contains(&name.as_str()) {
+        // Framing the message is the runtime's job, even where a document lists these as parameters.
+        if !outbound::CONNECTION_HEADERS.contains(&name.as_str()) && name != "accept-encoding" {
             set(&mut headers, &name, &text)?;
         }
     }

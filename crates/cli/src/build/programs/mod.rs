@@ -12,12 +12,11 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use edgemcp_core::bundle::{Bundle, McpLink, Template};
 use edgemcp_core::platform::Secrets;
+use edgemcp_native::PROGRAMS_FOLDER;
 use walkdir::{DirEntry, WalkDir};
 
 use super::lambda::Architecture;
 
-/// Beside gateway.toml, and in the package. The function has it on its children's `PATH`.
-pub(super) const FOLDER: &str = "programs";
 const TASK_ROOT: &str = "/var/task";
 const LAYERS: &str = "/opt";
 /// What a script can count on in the provided.al2023 runtime.
@@ -50,17 +49,17 @@ pub(super) fn ship(bundle: &Bundle, home: &Path, package: &Path, architecture: &
         shipment.check_command(&command).and_then(|()| shipment.check_arguments(&args)).context(place)?;
     }
     // A script may start any of these by its name.
-    let mut on_path = shipment.files.iter().filter(|file| file.parent() == Some(Path::new(FOLDER)));
+    let mut on_path = shipment.files.iter().filter(|file| file.parent() == Some(Path::new(PROGRAMS_FOLDER)));
     on_path.try_for_each(|file| shipment.check_processor(file, &shipment.head(file)?))
 }
 
 /// Returns each file's path in the package. Links become copies, as what they point to may stay behind.
 fn copy(home: &Path, package: &Path) -> Result<BTreeSet<PathBuf>> {
     let mut files = BTreeSet::new();
-    if !home.join(FOLDER).is_dir() {
+    if !home.join(PROGRAMS_FOLDER).is_dir() {
         return Ok(files);
     }
-    let walk = WalkDir::new(home.join(FOLDER)).follow_links(true);
+    let walk = WalkDir::new(home.join(PROGRAMS_FOLDER)).follow_links(true);
     for entry in walk.into_iter().filter_entry(|entry| !is_private(entry)) {
         let entry = entry?;
         let path = entry.path().strip_prefix(home)?;
@@ -130,7 +129,11 @@ impl Shipment<'_> {
         if SHELLS.contains(&command) || Path::new(command).starts_with(LAYERS) {
             return Ok(None);
         }
-        let file = if command.contains('/') { in_package(command) } else { Path::new(FOLDER).join(command) };
+        let file = if command.contains('/') {
+            in_package(command)
+        } else {
+            Path::new(PROGRAMS_FOLDER).join(command)
+        };
         ensure!(self.files.contains(&file), "the package lacks the program \"{command}\". {WAYS_OUT}");
         ensure!(
             is_executable(&self.home.join(&file)),
@@ -169,10 +172,10 @@ impl Shipment<'_> {
         for argument in args.iter().filter_map(|argument| argument.render(&NoVariables).ok()) {
             let file = in_package(&argument);
             let is_local = file.is_relative() && self.home.join(&file).is_file();
-            let is_absent = file.starts_with(FOLDER) && !self.home.join(&file).is_dir();
+            let is_absent = file.starts_with(PROGRAMS_FOLDER) && !self.home.join(&file).is_dir();
             ensure!(
                 !(is_local || is_absent) || self.files.contains(&file),
-                "the package lacks the file \"{argument}\" that args names: it takes only what is in {FOLDER}/, \
+                "the package lacks the file \"{argument}\" that args names: it takes only what is in {PROGRAMS_FOLDER}/, \
                  beside the configuration"
             );
         }

@@ -1,10 +1,11 @@
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use edgemcp_core::bundle::{CompiledGateway, GatewaySettings, McpSource};
+use edgemcp_native::BUNDLE_FILE;
 use tempfile::TempDir;
 
 use super::*;
-use crate::build::lambda::{ARCHITECTURES, BUNDLE_FILE, clear};
+use crate::build::lambda::{ARCHITECTURES, clear};
 
 fn elf(machine: u8) -> Vec<u8> {
     [b"\x7fELF".as_slice(), &[0; 14], &[machine, 0]].concat()
@@ -63,7 +64,7 @@ fn a_program_may_be_shipped_or_come_from_a_layer() {
 #[test]
 fn the_copies_suit_another_user_and_leave_secrets_behind() {
     let package = package(&home(), "server").unwrap();
-    let about = |name| package.path().join(FOLDER).join(name).symlink_metadata();
+    let about = |name| package.path().join(PROGRAMS_FOLDER).join(name).symlink_metadata();
     let modes = ["server", "plain", "link"].map(|name| about(name).unwrap().permissions().mode());
     assert_eq!(modes, [0o100755, 0o100644, 0o100755]);
     assert!(about(".env").is_err());
@@ -106,5 +107,5 @@ fn only_the_programs_of_an_earlier_package_are_cleared() {
     assert!(clear(home.path(), home.path()).is_err());
     assert!(clear(&home.path().join("programs/more"), home.path()).is_err());
     clear(other.path(), home.path()).unwrap();
-    assert_eq!([&home, &other].map(|folder| folder.path().join(FOLDER).exists()), [true, false]);
+    assert_eq!([&home, &other].map(|folder| folder.path().join(PROGRAMS_FOLDER).exists()), [true, false]);
 }
