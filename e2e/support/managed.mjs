@@ -2,13 +2,13 @@
 
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { mkdtemp, readFile, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { after } from "node:test";
 import { bearer, newKey, serve, setting } from "./gateway.mjs";
 import { startMockApi } from "./mock-api.mjs";
 import { postModern } from "./rpc.mjs";
+import { share } from "./shared.mjs";
 import { waitFor } from "./wait.mjs";
 
 export const ADMIN_TOKEN = randomBytes(24).toString("hex");
@@ -37,20 +37,8 @@ function start(store) {
 }
 
 const OWN_STORE = ["--state", join(folder, "state")];
-let running = await start(OWN_STORE).catch(async (error) => {
-  await cleanUp();
-  throw error;
-});
-
-async function cleanUp() {
-  await api.stop();
-  await rm(folder, { recursive: true });
-}
-
-after(async () => {
-  await running.stop();
-  await cleanUp();
-});
+/** @type {Awaited<ReturnType<typeof start>>} */
+let running = await share(start(OWN_STORE), folder, [api], () => running.stop());
 
 export const managed = {
   /** It changes with a restart. */

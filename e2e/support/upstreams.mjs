@@ -1,14 +1,14 @@
 // `fixtures/upstreams.toml` before real MCP servers: started on first import, and shared by every test file.
 
 import { randomUUID } from "node:crypto";
-import { appendFile, cp, mkdtemp, rm } from "node:fs/promises";
+import { appendFile, cp, mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { after } from "node:test";
 import { fileURLToPath } from "node:url";
 import { setting, startGateway } from "./gateway.mjs";
 import { startMockApi } from "./mock-api.mjs";
 import { freePort, startService } from "./service.mjs";
+import { share } from "./shared.mjs";
 
 const EVERYTHING = fileURLToPath(import.meta.resolve("@modelcontextprotocol/server-everything/dist/index.js"));
 
@@ -73,24 +73,12 @@ const [modern, older, sse, api] = await Promise.all([
 export const upstreams = { modern, older, sse };
 /** A secret of the gateway, for its REST source. */
 export const SHOP_TOKEN = randomUUID();
-export const gateway = await startGateway(config, {
+const variables = {
   MODERN_URL: modern.url,
   OLDER_URL: older.url,
   SSE_URL: sse.url,
   DEAD_URL: `http://127.0.0.1:${await freePort()}/mcp`,
   SHOP_URL: api.url,
   SHOP_TOKEN,
-}).catch(async (error) => {
-  await cleanUp();
-  throw error;
-});
-
-async function cleanUp() {
-  await Promise.all([modern, older, sse, api].map((server) => server.stop()));
-  await rm(folder, { recursive: true });
-}
-
-after(async () => {
-  await gateway.stop();
-  await cleanUp();
-});
+};
+export const gateway = await share(startGateway(config, variables), folder, [modern, older, sse, api]);
