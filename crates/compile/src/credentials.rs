@@ -8,7 +8,7 @@ use edgemcp_core::bundle::Template;
 const WORDS: [&str; 9] =
     ["auth", "cookie", "credential", "key", "passw", "pwd", "secret", "signature", "token"];
 /// Too short to look for inside other words.
-const WHOLE_WORDS: [&str; 7] = ["ak", "bearer", "dsn", "pass", "pat", "sig", "sk"];
+const WHOLE_WORDS: [&str; 8] = ["ak", "appid", "bearer", "dsn", "pass", "pat", "sig", "sk"];
 /// After one of those, these make it a setting about a credential, like `--token-file`.
 const PLAIN_ENDINGS: [&str; 10] =
     ["dir", "env", "file", "limit", "method", "mode", "path", "timeout", "type", "url"];

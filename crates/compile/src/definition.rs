@@ -46,6 +46,8 @@ const DETAILS: [Detail; 14] = [
 /// What gateway.toml changes in a definition.
 pub(crate) struct Tuning<'a> {
     pub effect: Effect,
+    /// The path that clients see.
+    pub path: &'a str,
     /// The fields of the body that a caller cannot give.
     pub fixed_fields: Vec<&'a str>,
     pub output_schema: bool,
@@ -65,7 +67,7 @@ impl Definition {
         for (attempt, detail) in DETAILS.into_iter().enumerate() {
             let converter = &mut Converter::new(document, detail, MAX_BYTES);
             let Ok(input_schema) = input_schema(converter, operation, tuning) else { continue };
-            let mut definition = Value::from(definition(operation, input_schema, tuning.effect));
+            let mut definition = Value::from(definition(operation, input_schema, tuning));
             let mut json = definition.to_string();
             if json.len() > MAX_BYTES {
                 continue;
@@ -148,26 +150,25 @@ fn output_schema(document: &Document, reply: &Value, room: usize) -> Option<Valu
     fitting
 }
 
-fn definition(operation: &Operation, input_schema: Value, effect: Effect) -> Object {
+fn definition(operation: &Operation, input_schema: Value, tuning: &Tuning) -> Object {
     let mut definition = Object::new();
     if let Some(title) = operation.summary.and_then(|summary| summary.lines().next()) {
         definition.insert("title".into(), shorten(title, MAX_TITLE_BYTES).into());
     }
-    definition.insert("description".into(), description(operation).into());
+    definition.insert("description".into(), description(operation, tuning.path).into());
     definition.insert("inputSchema".into(), input_schema);
-    definition.insert("annotations".into(), json!(effect));
+    definition.insert("annotations".into(), json!(tuning.effect));
     definition
 }
 
 /// The summary and the description, then method and path, which are often all that there is.
-fn description(operation: &Operation) -> String {
+fn description(operation: &Operation, path: &str) -> String {
     let is_repeated = |summary: &&str| operation.description.is_some_and(|text| text.starts_with(summary));
     let summary = operation.summary.filter(|summary| !is_repeated(summary));
     let prose = [operation.deprecated.then_some("Deprecated."), summary, operation.description];
     let prose = shorten(&prose.into_iter().flatten().collect::<Vec<_>>().join("\n\n"), MAX_DESCRIPTION_BYTES);
-    format!("{prose}\n\n{}", shorten(&operation.listed.label(), MAX_DESCRIPTION_BYTES))
-        .trim_start()
-        .to_owned()
+    let route = format!("{} {path}", operation.listed.method);
+    format!("{prose}\n\n{}", shorten(&route, MAX_DESCRIPTION_BYTES)).trim_start().to_owned()
 }
 
 fn input_schema<'a>(

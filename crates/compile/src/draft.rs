@@ -51,6 +51,7 @@ impl<'a> Drafter<'a> {
                 Some(false) if entry.listed.only_reads() => Effect::default(),
                 _ => operation.effect(),
             },
+            path: entry.endpoint.map_or(entry.listed.path, |endpoint| &endpoint.shown_path),
             fixed_fields: plan.fixed.iter().filter_map(|fixed| fixed.field.as_deref()).collect(),
             output_schema: self.source.output_schema,
         };

@@ -19,7 +19,7 @@ pub(crate) fn of(
     tuning: &Tuning,
 ) -> Outline {
     let tags: Vec<_> = items(&operation.listed.node["tags"]).iter().filter_map(prose).collect();
-    let category = tags.first().copied().unwrap_or_else(|| subject(operation.listed.path));
+    let category = tags.first().copied().unwrap_or_else(|| subject(tuning.path));
     let mut inputs: Vec<_> = operation.inputs.iter().map(|input| input.parameter.name.clone()).collect();
     let required =
         operation.inputs.iter().filter(|input| input.required && input.parameter.location != Location::Path);
@@ -41,7 +41,7 @@ pub(crate) fn of(
         category: source.map_or_else(|| category.into(), |source| format!("{source}/{category}")),
         keywords: tags.into_iter().chain(operation.listed.id.as_deref()).map(Into::into).collect(),
         method: operation.listed.method.clone(),
-        path: operation.listed.path.into(),
+        path: tuning.path.into(),
         inputs,
         required,
         outputs: operation.reply.map(|schema| field_names(document, schema, 2)).unwrap_or_default(),

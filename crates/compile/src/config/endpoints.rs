@@ -11,6 +11,7 @@ use super::error::Mistake;
 use super::patterns::split_route;
 use super::tools::OrTable;
 use super::values::ToolName;
+use crate::credentials::{self, Credential};
 
 const METHODS: [&str; 8] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "QUERY"];
 
@@ -18,6 +19,10 @@ pub(crate) struct Endpoint {
     pub name: Spanned<ToolName>,
     /// As JSON.
     pub document: String,
+    /// Its path as clients see it: with no query, and nothing that looks like a credential.
+    pub shown_path: String,
+    /// A credential seems to be written out in its operation.
+    pub holds_credential: bool,
 }
 
 type Fields = BTreeMap<Spanned<String>, OrTable<Field, Type>>;
@@ -90,12 +95,15 @@ impl WrittenEndpoint {
                 parameters.push(json!({ "name": name, "in": place, "required": required, "schema": schema }));
             }
         }
+        let query = path.split_once('?').map_or("", |(_, query)| query);
         let placeholders = path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
         for name in placeholders {
-            let is_in_query =
-                path.split_once('?').is_some_and(|(_, query)| query.contains(&format!("{{{name}}}")));
-            let place = if is_in_query { "query" } else { "path" };
-            if !parameters.iter().any(|known| known["name"] == name && known["in"] == place) {
+            let place = if query.contains(&format!("{{{name}}}")) { "query" } else { "path" };
+            // In `q={term}`, a field called `q` describes the placeholder too.
+            let key = query.split('&').find_map(|pair| pair.strip_suffix(&format!("={{{name}}}")));
+            let is_named =
+                |known: &Value| known["name"] == name || key.is_some_and(|key| known["name"] == key);
+            if !parameters.iter().any(|known| is_named(known) && known["in"] == place) {
                 let schema = json!({ "type": ["string", "number"] });
                 parameters.push(json!({ "name": name, "in": place, "required": true, "schema": schema }));
             }
@@ -109,8 +117,22 @@ impl WrittenEndpoint {
             operation["requestBody"] = request_body(schemas(self.body)?);
         }
         let document = json!({ "openapi": "3.1.0", "paths": { path: { method.to_lowercase(): operation } } });
-        Ok(Endpoint { name, document: document.to_string() })
+        let masked = masked(path);
+        let shown_path = masked.split('?').next().unwrap_or_default().trim_end_matches('{').to_owned();
+        Ok(Endpoint { name, document: document.to_string(), shown_path, holds_credential: masked != path })
     }
+}
+
+/// `path` with an ellipsis for each part that looks like a credential.
+fn masked(path: &str) -> String {
+    const ORIGIN: &str = "https://host";
+    let mut url = format!("{ORIGIN}{path}");
+    for Credential { place, .. } in credentials::find(&url, "").into_iter().rev() {
+        if !url[place.clone()].starts_with('{') {
+            url.replace_range(place, "…");
+        }
+    }
+    url.split_off(ORIGIN.len())
 }
 
 fn request_body(fields: Vec<(String, bool, Value)>) -> Value {

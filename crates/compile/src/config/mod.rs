@@ -159,6 +159,16 @@ impl Gateway {
                 );
             }
         }
+        for (Source { name, .. }, rest) in self.rest_sources() {
+            for endpoint in rest.endpoints.iter().filter(|endpoint| endpoint.holds_credential) {
+                report(
+                    name,
+                    &format!("/sources/{name}/endpoints/{}/operation", endpoint.name.get_ref().as_ref()),
+                    "a part of this looks like a credential, and as written it becomes part of the bundle: \
+                     write it as ${NAME} in the source's `query` or `base_url`, or in the tool's `arguments`",
+                );
+            }
+        }
         let mut prefixes = BTreeMap::new();
         for source in &settings.mcp_sources {
             let first = *prefixes.entry(&source.prefix).or_insert(&source.name);

@@ -112,3 +112,34 @@ fn an_output_schema_fits_and_passes_any_object() {
         }
     }
 }
+
+fn endpoint(settings: &str) -> Compiled {
+    with_settings(&format!("base_url = 'https://a.test'\nendpoints.e = {{ {settings} }}"), "").unwrap()
+}
+
+#[test]
+fn a_credential_in_an_endpoint_is_a_problem_and_no_client_sees_it() {
+    for (path, shown, is_problem) in [
+        ("/weather?appid=abc123", "/weather", true),
+        ("/weather?unlikely_name=abc123", "/weather", false),
+        ("/hooks/abc123def456abc789/{id}", "/hooks/…/{id}", true),
+        ("/items?key={key}", "/items", false),
+    ] {
+        let compiled = endpoint(&format!("operation = 'GET {path}'"));
+        assert_eq!(compiled.gateways[0].tools[0].outline.path, shown);
+        let tool = Tool::first(compiled);
+        assert_eq!(tool.definition["description"], format!("GET {shown}"));
+        let pointer = is_problem.then_some("/gateways/default/sources/api/endpoints/e/operation");
+        assert_eq!(tool.pointers(), pointer.as_slice(), "{path}");
+        assert_eq!(format!("{:?}", tool.plan).contains("abc123"), path.contains("abc123"));
+    }
+}
+
+#[test]
+fn a_placeholder_in_an_endpoints_query_is_described_under_either_name() {
+    for field in ["query.q", "query.term"] {
+        let tool = Tool::first(endpoint(&format!("operation = 'GET /s?q={{term}}', {field} = 'integer'")));
+        assert_eq!((tool.arguments(), tool.pointers()), (vec!["q"], vec![]), "{field}");
+        assert!(tool.accepts(json!({"q": 1})) && !tool.accepts(json!({"q": "a"})));
+    }
+}
