@@ -126,6 +126,13 @@ pub(super) fn values(
             types.add("null");
         }
     }
+    // The parser has kept the number and not its spelling, so 1.10 and 1.1 are alike.
+    if listed.iter().any(|value| value.is_f64() && !types.allows(value)) && types.has("string") {
+        document
+            .report(written, "these strings are written as numbers, so they are not enforced: quote them");
+        out.insert("examples".into(), values.into());
+        return;
+    }
     match values.as_slice() {
         [only] if constant.is_some() => out.insert("const".into(), only.clone()),
         _ => out.insert("enum".into(), values.into()),

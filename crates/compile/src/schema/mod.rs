@@ -61,6 +61,8 @@ pub(crate) struct Converter<'a> {
     budget: usize,
     /// The schemas and choices that are being converted, to notice recursion.
     ancestors: Vec<*const Value>,
+    /// The properties that the objects being converted lack in this direction, their alternatives' too.
+    absent: Vec<&'a str>,
     direction: Direction,
     /// With these, references stay references.
     links: Option<Links<'a>>,
@@ -75,6 +77,7 @@ impl<'a> Converter<'a> {
             detail,
             budget,
             ancestors: Vec::new(),
+            absent: Vec::new(),
             direction: Direction::Request,
             links: None,
             left_open: 0,
@@ -148,13 +151,17 @@ impl<'a> Converter<'a> {
         // Alternatives add no depth, so their nesting has a limit of its own.
         if !self.ancestors.contains(&identity) && self.ancestors.len() < 3 * self.detail.depth {
             self.ancestors.push(identity);
+            let first_absent = self.absent.len();
             if place.depth < self.detail.depth {
                 self.object(&shape, &types, place, &mut out)?;
                 self.array(&shape, &types, place, &mut out)?;
             } else {
                 self.left_open += 1;
             }
-            self.choices(&shape, &mut types, nullable, place, &mut out)?;
+            self.choices(&shape, &mut types, nullable, place, first_absent, &mut out)?;
+            if !place.is_branch {
+                self.absent.truncate(first_absent);
+            }
             self.ancestors.pop();
         } else {
             self.left_open += 1;
@@ -218,6 +225,7 @@ impl<'a> Converter<'a> {
             if Shape::of(self.document, &schemas).says(absent) {
                 self.spend(1)?;
                 read_only.insert(name);
+                self.absent.push(name);
             } else {
                 self.spend(name.len() + r#""":"#.len())?;
                 properties.insert(name.to_owned(), self.schema(&schemas, inner)?.into());
@@ -287,22 +295,24 @@ impl<'a> Converter<'a> {
         Ok(())
     }
 
+    /// The absent properties of this value start at `first_absent`.
     fn choices(
         &mut self,
         shape: &Shape<'a>,
         types: &mut Types,
         nullable: bool,
         place: Place,
+        first_absent: usize,
         out: &mut Object,
     ) -> Result<(), TooLarge> {
-        let mut groups = Vec::new();
+        let (mut groups, mut spans) = (Vec::new(), Vec::new());
         for choice in shape.choices() {
             // A subtype inherits the choice among subtypes that it is a branch of.
             if self.ancestors.contains(&ptr::from_ref(choice)) {
                 continue;
             }
             self.ancestors.push(choice);
-            let mut branches = Vec::new();
+            let (mut branches, start) = (Vec::new(), self.absent.len());
             for written in items(choice) {
                 let mut branch = self.schema(&[written], Place { is_branch: true, ..place })?;
                 keywords::discriminator(shape, written, &mut branch);
@@ -323,6 +333,15 @@ impl<'a> Converter<'a> {
                 branches.push(Object::from_iter([("type".to_owned(), "null".into())]));
             }
             groups.push(branches);
+            spans.push(start..self.absent.len());
+        }
+        // What one alternative lacks, another of the same choice may still require.
+        for (branches, span) in groups.iter_mut().zip(spans) {
+            self.document.spend(self.absent.len() - first_absent);
+            let around = self.absent[first_absent..span.start].iter().chain(&self.absent[span.end..]);
+            let around = around.copied().collect();
+            branches.iter_mut().for_each(|branch| waive(branch, &around));
+            waive(out, &self.absent[span].iter().copied().collect());
         }
         match groups.as_slice() {
             [] => None,
@@ -331,4 +350,22 @@ impl<'a> Converter<'a> {
         };
         Ok(())
     }
+}
+
+/// Stops `schema` and its alternatives from requiring `names`.
+fn waive(schema: &mut Object, names: &HashSet<&str>) {
+    if names.is_empty() {
+        return;
+    }
+    schema.retain(|keyword, value| match (keyword.as_str(), value) {
+        ("required", Value::Array(required)) => {
+            required.retain(|name| name.as_str().is_none_or(|name| !names.contains(name)));
+            !required.is_empty()
+        }
+        ("anyOf" | "allOf", Value::Array(branches)) => {
+            branches.iter_mut().filter_map(Value::as_object_mut).for_each(|branch| waive(branch, names));
+            true
+        }
+        _ => true,
+    });
 }

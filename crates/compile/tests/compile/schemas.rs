@@ -142,3 +142,34 @@ fn descriptions_give_way_before_structure() {
     tool.check(json!([{"p49": 1}]), json!([{"p49": "a"}]));
     assert!(tool.argument("body")["properties"]["p49"]["description"].as_str().unwrap().ends_with("数…"));
 }
+
+#[test]
+fn a_read_only_property_is_not_required_across_a_choice() {
+    let id = json!({"properties": {"id": {"readOnly": true}}});
+    let needs = json!({"required": ["id", "text"]});
+    for schema in [
+        json!({"allOf": [id], "oneOf": [needs]}),
+        json!({"allOf": [needs], "oneOf": [id]}),
+        json!({"allOf": [id], "oneOf": [{"anyOf": [needs]}]}),
+        json!({"allOf": [needs], "oneOf": [{"anyOf": [id]}]}),
+        json!({"oneOf": [id], "anyOf": [needs]}),
+    ] {
+        Tool::with_body(schema).check(json!([{"text": "a"}]), json!([{}]));
+    }
+    // Another alternative, or another object, has properties of its own.
+    for schema in [
+        json!({"oneOf": [{"allOf": [id], "required": ["other"]}, needs]}),
+        json!({"properties": {"inner": id}, "oneOf": [needs]}),
+    ] {
+        Tool::with_body(schema).check(json!([{"id": 1, "text": "a"}]), json!([{"text": "a"}]));
+    }
+}
+
+#[test]
+fn strings_that_are_written_as_fractions_are_reported_and_not_enforced() {
+    let document = "openapi: 3.0.0\npaths:\n  /x:\n    get:\n      parameters:\n      \
+                    - {name: v, in: query, schema: {type: string, enum: [1.9, 1.10]}}";
+    let tool = Tool::first(crate::support::from_text(document).unwrap());
+    assert!(tool.accepts(json!({"v": "1.10"})) && !tool.accepts(json!({"v": []})));
+    assert_eq!(tool.pointers(), ["/paths/~1x/get/parameters/0/schema/enum"]);
+}
