@@ -58,7 +58,7 @@ fn tree(text: &str) -> Result<Value, String> {
             Err("it is HTML or XML: name the JSON or YAML document, not the page that shows it".into())
         }
         Some('{' | '/') => json(text),
-        Some(_) => yaml(text).map_err(|cause| format!("it cannot be read as YAML: {cause}")),
+        Some(_) => yaml(text, MAX_YAML_NODES).map_err(|cause| format!("it cannot be read as YAML: {cause}")),
     }
 }
 
@@ -71,11 +71,11 @@ fn json(text: &str) -> Result<Value, String> {
             return Err(format!("line {} has a comment, which JSON does not allow: remove it", cause.line()));
         }
         // YAML's flow style starts like JSON.
-        yaml(text).map_err(|_| format!("it is not valid JSON: {cause}"))
+        yaml(text, MAX_YAML_NODES).map_err(|_| format!("it is not valid JSON: {cause}"))
     })
 }
 
-fn yaml(text: &str) -> Result<Value, serde_saphyr::Error> {
+fn yaml(text: &str, max_nodes: usize) -> Result<Value, serde_saphyr::Error> {
     let options = serde_saphyr::options! {
         // `NO`, `on` and `007` are common in enums, as strings.
         strict_booleans: true,
@@ -92,8 +92,8 @@ fn yaml(text: &str) -> Result<Value, serde_saphyr::Error> {
         },
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
-            max_nodes: MAX_YAML_NODES,
-            max_events: 2 * MAX_YAML_NODES,
+            max_nodes: max_nodes,
+            max_events: 2 * max_nodes,
             // One anchor may serve every operation. The limit on replayed events stops an explosion.
             enforce_alias_anchor_ratio: false,
         },
@@ -155,5 +155,17 @@ impl<'de> Visitor<'de> for TreeVisitor {
             members.insert(key.unwrap_or_else(|| "null".into()), value);
         }
         Ok(members.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn yaml_has_a_limit_of_nodes() {
+        // The list is a node too.
+        let list = |items| super::yaml(&"- a\n".repeat(items), 100);
+        list(99).unwrap();
+        let error = list(100).unwrap_err().to_string();
+        assert!(error.to_lowercase().contains("nodes"), "{error}");
     }
 }
