@@ -11,6 +11,7 @@ use crate::document::Document;
 use crate::draft::Drafter;
 use crate::naming::{self, Candidate, MAX_TOOL_LEN};
 use crate::operation::{self, Context};
+use crate::room::{self, Room};
 use crate::schema::Shared;
 use crate::{CompileError, Compiled, Documents, Problem, ToolReport, ToolSummary, text};
 
@@ -35,6 +36,11 @@ pub(crate) trait Origin {
     fn has_every_key(&self) -> bool {
         true
     }
+
+    /// The size of bundle at which compiling stops.
+    fn max_bundle_bytes(&self) -> Option<usize> {
+        None
+    }
 }
 
 pub(crate) fn compile(
@@ -49,7 +55,10 @@ pub(crate) fn compile(
         .map(|(source, rest)| Loaded::new(&gateway.id, source, rest, origin.documents(&source.name)));
     let sources = sources.collect::<Result<Vec<_>, _>>()?;
 
-    let mut entries = named_entries(&sources).map_err(shown)?;
+    let mut room = Room::new(origin.max_bundle_bytes());
+    let entries = sources.iter().map(|loaded| loaded.entries(&mut room));
+    let mut entries = entries.collect::<Result<Vec<_>, _>>()?;
+    name_entries(&sources, &mut entries).map_err(shown)?;
     for (loaded, entries) in sources.iter().zip(&mut entries) {
         let (rest, prefix) = (loaded.rest, &loaded.source.prefix);
         choice::assign(rest, prefix, entries).map_err(shown)?;
@@ -67,8 +76,7 @@ pub(crate) fn compile(
     for (position, (loaded, entries)) in sources.iter().zip(&entries).enumerate() {
         let category = (gateway.sources.len() > 1).then_some(loaded.source.name.as_str());
         let drafter = Drafter::new(loaded.rest, position, category);
-        loaded.check_work()?;
-        loaded.draft(entries, drafter, origin, &mut served, &mut compiled.tools)?;
+        loaded.draft(entries, drafter, origin, &mut room, &mut served, &mut compiled.tools)?;
         loaded.check_work()?;
     }
     drop(entries);
@@ -77,11 +85,10 @@ pub(crate) fn compile(
     Ok(())
 }
 
-/// Every operation of each source. All are named before any is left out, so that no filter changes a name.
-fn named_entries<'a>(sources: &'a [Loaded]) -> Result<Vec<Vec<Entry<'a>>>, Mistake> {
-    let mut all: Vec<_> = sources.iter().map(Loaded::entries).collect();
+/// All operations are named before any is left out, so that no filter changes a name.
+fn name_entries(sources: &[Loaded], all: &mut [Vec<Entry>]) -> Result<(), Mistake> {
     let (mut candidates, mut unnamed) = (Vec::new(), Vec::new());
-    for (Loaded { source, .. }, entries) in sources.iter().zip(&mut all) {
+    for (Loaded { source, .. }, entries) in sources.iter().zip(all) {
         for entry in entries {
             let Some(Endpoint { name, .. }) = entry.endpoint else {
                 candidates.push(Candidate::new(&source.name, &source.prefix, &entry.listed));
@@ -97,7 +104,7 @@ fn named_entries<'a>(sources: &'a [Loaded]) -> Result<Vec<Vec<Entry<'a>>>, Mista
     }
     let names = naming::tool_names(&candidates.iter().collect::<Vec<_>>());
     unnamed.into_iter().zip(names).for_each(|(entry, name)| entry.usual_name = name);
-    Ok(all)
+    Ok(())
 }
 
 fn summary(entry: &Entry, outline: &Outline) -> ToolSummary {
@@ -143,7 +150,7 @@ impl<'a> Loaded<'a> {
         Ok(loaded)
     }
 
-    fn entries(&self) -> Vec<Entry<'_>> {
+    fn entries(&self, room: &mut Room) -> Result<Vec<Entry<'_>>, CompileError> {
         let mut entries = Vec::new();
         for (position, (document, endpoint)) in self.documents.iter().enumerate() {
             entries.extend(operation::list(document).into_iter().map(|listed| Entry {
@@ -154,7 +161,9 @@ impl<'a> Loaded<'a> {
                 settings: None,
             }));
         }
-        entries
+        self.check_work()?;
+        room.take(|| entries.iter().map(room::entry_bytes).sum()).map_err(|message| self.failure(message))?;
+        Ok(entries)
     }
 
     fn draft(
@@ -162,6 +171,7 @@ impl<'a> Loaded<'a> {
         entries: &[Entry],
         mut drafter: Drafter,
         origin: &dyn Origin,
+        room: &mut Room,
         served: &mut CompiledGateway,
         reports: &mut Vec<ToolReport>,
     ) -> Result<(), CompileError> {
@@ -200,6 +210,7 @@ impl<'a> Loaded<'a> {
                 let Some(tool) = drafter.tool(document, entry, operation, &mut shared).map_err(shown)? else {
                     continue;
                 };
+                room.take(|| room::tool_bytes(&tool)).map_err(|message| self.failure(message))?;
                 reports.push(ToolReport {
                     gateway: self.gateway.to_owned(),
                     source: self.source.name.clone(),
@@ -209,7 +220,7 @@ impl<'a> Loaded<'a> {
                 });
                 served.tools.push(tool);
             }
-            shared.finish();
+            shared.finish(room).map_err(|message| self.failure(message))?;
         }
         if needs_server && servers.is_empty() && !entries.is_empty() {
             return Err(

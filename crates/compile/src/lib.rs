@@ -18,6 +18,7 @@ mod live;
 mod naming;
 mod operation;
 mod outline;
+mod room;
 mod schema;
 mod text;
 

@@ -8,7 +8,7 @@ mod placed;
 use std::collections::BTreeMap;
 
 use edgemcp_core::bundle::Bundle;
-use edgemcp_core::live::{Compilation, Compiler};
+use edgemcp_core::live::{Compilation, Compiler, MAX_CONTENT_BYTES};
 pub use inlining::definition_of;
 use placed::Places;
 use serde::Deserialize;
@@ -24,6 +24,9 @@ use crate::{CompileError, Compiled, Documents};
 const LOCATION: &str = "openapi_location";
 /// The other files of a source's document, by location.
 const FILES: &str = "openapi_files";
+/// Writing a bundle takes four times its size, so a runtime with little memory cannot have the store's limit.
+const MIN_BUNDLE_LIMIT: usize = 8 << 20;
+const BUNDLE_BYTES_PER_BYTE: usize = 8;
 
 /// Compiles the definitions that the admin API is sent.
 #[derive(Debug, Clone, Copy)]
@@ -44,7 +47,9 @@ impl Compiler for LiveCompiler {
     }
 
     fn compile(&self, gateway: &str, definition: &[u8]) -> Result<Compilation, String> {
-        let compiled = compile_definition(gateway, definition).map_err(|error| error.to_string())?;
+        let limit =
+            self.max_bytes.saturating_mul(BUNDLE_BYTES_PER_BYTE).clamp(MIN_BUNDLE_LIMIT, MAX_CONTENT_BYTES);
+        let compiled = compile_within(gateway, definition, Some(limit)).map_err(|error| error.to_string())?;
         let bundle = Bundle::encode(&compiled.gateways).map_err(|error| error.to_string())?;
         Ok(Compilation { bundle, report: json!({ "tools": compiled.tools, "problems": compiled.problems }) })
     }
@@ -52,8 +57,12 @@ impl Compiler for LiveCompiler {
 
 /// Compiles the definition of the gateway called `id`. It reads nothing but `json`.
 pub fn compile_definition(id: &str, json: &[u8]) -> Result<Compiled, CompileError> {
+    compile_within(id, json, None)
+}
+
+fn compile_within(id: &str, json: &[u8], max_bundle_bytes: Option<usize>) -> Result<Compiled, CompileError> {
     let id = GatewayId::try_from(id.to_owned()).map_err(|message| wrong("", message))?;
-    let mut definition = Definition::default();
+    let mut definition = Definition { max_bundle_bytes, ..Definition::default() };
     let settings = definition.take_documents(utf8(json).map_err(|message| wrong("", message))?)?;
     let written = definition.places.read::<WrittenGateway>(settings);
     let gateway = written.and_then(|written| written.check(id, &Inline::default()));
@@ -93,6 +102,7 @@ struct Definition<'a> {
     /// By the name of their source.
     documents: BTreeMap<String, Inline<'a>>,
     none: Inline<'a>,
+    max_bundle_bytes: Option<usize>,
 }
 
 impl<'a> Definition<'a> {
@@ -130,6 +140,10 @@ impl Origin for Definition<'_> {
 
     fn has_every_key(&self) -> bool {
         false
+    }
+
+    fn max_bundle_bytes(&self) -> Option<usize> {
+        self.max_bundle_bytes
     }
 }
 

@@ -20,6 +20,8 @@ const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "
 const READING_METHODS: [&str; 5] = ["GET", "HEAD", "OPTIONS", "TRACE", "QUERY"];
 /// What an operation takes apart from its parameters and schemas, in the units of `Document::spend`.
 const OPERATION_WORK: usize = 4096;
+/// Each path that refers to an operation keeps copies of its id.
+const WORK_PER_ID_BYTE: usize = 32;
 
 /// A document, and what its source's settings change in it.
 pub(crate) struct Context<'a> {
@@ -70,8 +72,13 @@ pub(crate) fn list(document: &Document) -> Vec<Listed<'_>> {
                 let Some(node) = document.resolve(node) else { continue };
                 // What stands beside a path's `$ref` counts too.
                 let owners = [item, written, node];
-                document.spend(OPERATION_WORK + parameter::work(document, owners));
-                operations.push(Listed::new(path, method, owners));
+                let listed = Listed::new(path, method, owners);
+                let id_work = listed.id.as_ref().map_or(0, |id| id.len().saturating_mul(WORK_PER_ID_BYTE));
+                if document.spend(OPERATION_WORK + parameter::work(document, owners))
+                    && document.spend(id_work)
+                {
+                    operations.push(listed);
+                }
             } else {
                 document.report(node, "this is not an operation, so it is no tool");
             }

@@ -1,5 +1,7 @@
 //! Documents that are too large, or become so.
 
+use edgemcp_compile::LiveCompiler;
+use edgemcp_core::live::Compiler;
 use serde_json::{Map, Value, json};
 
 use crate::support::{Everywhere, Tool, from_text, names, openapi, reference};
@@ -77,5 +79,38 @@ fn a_long_chain_of_references_costs_its_operation() {
         let mut document = openapi(json!({"/a": link(0), "/b": {"get": {}}}));
         document["x-chain"] = (1..length).map(link).chain([json!({"get": {}})]).collect();
         assert_eq!(names(&from_text(document.to_string()).unwrap()).len(), tools);
+    }
+}
+
+#[test]
+fn a_small_definition_stops_at_the_size_of_bundle_that_its_runtime_can_hold() {
+    let long = "a".repeat(6000);
+    let content = |schema: Value| json!({"content": {"application/json": {"schema": schema}}});
+    let fields =
+        |count, schema: Value| (0..count).map(|n| (format!("p{n}"), schema.clone())).collect::<Value>();
+    let repeated = |paths: usize, operation: Value| {
+        let mut document = openapi((0..paths).map(|n| (format!("/{n}"), json!({"$ref": "#/p"}))).collect());
+        let methods = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
+        document["p"] = methods.into_iter().map(|method| (method, json!({"$ref": "#/o"}))).collect();
+        document["o"] = operation;
+        document["s"] = json!({"enum": [long]});
+        document
+    };
+    let body = content(json!({"properties": fields(5, json!({"$ref": "#/s"}))}));
+    // One tool, whose reply refers to many large shared schemas.
+    let links: Value = (0..250).map(|n| (format!("p{n}"), json!({"$ref": format!("#/w/{n}")}))).collect();
+    let mut shared = repeated(1, json!({"responses": {"200": content(json!({"properties": links}))}}));
+    shared["w"] = vec![json!({"allOf": [{"$ref": "#/b"}], "properties": {}}); 250].into();
+    shared["b"] = json!({"properties": fields(10, json!({"allOf": [{"$ref": "#/s"}, {}]}))});
+    for (document, cause) in [
+        (repeated(100, json!({"requestBody": body})), "larger than 8 MiB"),
+        (repeated(200, json!({"tags": [long]})), "larger than 8 MiB"),
+        (shared, "larger than 8 MiB"),
+        (repeated(600, json!({"operationId": long})), "its references expand"),
+    ] {
+        let definition = json!({"sources": {"api": {"openapi": document}}}).to_string();
+        assert!(definition.len() < 32 << 10, "{}", definition.len());
+        let error = LiveCompiler::new(32 << 10).compile("a", definition.as_bytes()).map(drop).unwrap_err();
+        assert!(error.contains(cause), "{error}");
     }
 }
