@@ -15,13 +15,13 @@ use url::Url;
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 10;
 
-/// The body at `url`, of at most `limit` bytes.
-pub(crate) async fn download(url: Url, limit: usize) -> anyhow::Result<Vec<u8>> {
+/// The body at `url`, of at most `limit` bytes, and the URL that served it.
+pub(crate) async fn download(url: Url, limit: usize) -> anyhow::Result<(Vec<u8>, Url)> {
     let outcome = tokio::time::timeout(TIMEOUT, follow(url, limit)).await;
     outcome.ok().with_context(|| format!("the download took more than {} seconds", TIMEOUT.as_secs()))?
 }
 
-async fn follow(mut url: Url, limit: usize) -> anyhow::Result<Vec<u8>> {
+async fn follow(mut url: Url, limit: usize) -> anyhow::Result<(Vec<u8>, Url)> {
     let client = HttpClient::new()?;
     for _ in 0..=MAX_REDIRECTS {
         let (reply, body) = client.fetch(request_for(&url)?).await?.into_parts();
@@ -35,7 +35,7 @@ async fn follow(mut url: Url, limit: usize) -> anyhow::Result<Vec<u8>> {
         ensure!(reply.status.is_success(), "the server answered {}", reply.status);
         return match body.read(limit).await {
             Err(ReadError::TooLarge(_)) => bail!("it is larger than {} MiB", limit >> 20),
-            outcome => Ok(outcome?.into()),
+            outcome => Ok((outcome?.into(), url)),
         };
     }
     bail!("it redirects more than {MAX_REDIRECTS} times")

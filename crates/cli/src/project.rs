@@ -54,12 +54,14 @@ pub(crate) async fn definition_in(config: String) -> anyhow::Result<Value> {
     }
 }
 
-/// Compiles a configuration that is in no file yet, and adds to `inputs` the files that it names.
-pub(crate) async fn compile_text(
-    text: String,
-    inputs: &Arc<Inputs>,
-) -> anyhow::Result<Result<Compiled, CompileError>> {
-    Files::with(PathBuf::new(), inputs.clone(), move |files| edgemcp_compile::compile(&text, files)).await
+/// The locations of the files that a definition's source has beside its document.
+pub(crate) fn parts_of(source: &Value) -> impl Iterator<Item = &str> {
+    source["openapi_files"].as_object().into_iter().flatten().map(|(location, _)| location.as_str())
+}
+
+/// Compiles a configuration that is in no file yet.
+pub(crate) async fn compile_text(text: String) -> anyhow::Result<Result<Compiled, CompileError>> {
+    Files::with(PathBuf::new(), Arc::default(), move |files| edgemcp_compile::compile(&text, files)).await
 }
 
 struct Files {
@@ -97,16 +99,23 @@ impl Files {
 
 impl Documents for Files {
     fn read(&self, location: &str) -> Result<Vec<u8>, String> {
-        let bytes = match Url::parse(location) {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => {
-                self.runtime.block_on(download(url, MAX_DOCUMENT_BYTES))
-            }
+        Ok(self.retrieve(location)?.0)
+    }
+
+    fn retrieve(&self, location: &str) -> Result<(Vec<u8>, String), String> {
+        let retrieved = match Url::parse(location) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => self
+                .runtime
+                .block_on(download(url, MAX_DOCUMENT_BYTES))
+                .map(|(bytes, last)| (bytes, last.into())),
             _ => {
                 let path = self.config.parent().unwrap_or(Path::new("")).join(location);
-                self.read_file(&path).with_context(|| path.display().to_string())
+                self.read_file(&path)
+                    .with_context(|| path.display().to_string())
+                    .map(|bytes| (bytes, location.into()))
             }
         };
-        bytes.map_err(|error| format!("{error:#}"))
+        retrieved.map_err(|error| format!("{error:#}"))
     }
 }
 

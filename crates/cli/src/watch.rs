@@ -53,11 +53,6 @@ impl Inputs {
         self.stamps().keys().any(|input| input.canonicalize().is_ok_and(|input| input == path))
     }
 
-    /// The files that were there.
-    pub(crate) fn files(&self) -> Vec<PathBuf> {
-        self.stamps().iter().filter(|(_, stamp)| stamp.is_some()).map(|(path, _)| path.clone()).collect()
-    }
-
     /// Ends once a file has changed and all have been still for a moment, so that a save is not read half done.
     pub(crate) async fn changed(&self) {
         let compiled = self.stamps().clone();

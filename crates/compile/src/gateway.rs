@@ -1,5 +1,6 @@
 //! One gateway: its sources become one list of tools.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use edgemcp_core::bundle::CompiledGateway;
@@ -7,7 +8,7 @@ use edgemcp_core::search::Outline;
 
 use crate::choice::{self, Entry};
 use crate::config::{Endpoint, Gateway, Mistake, Rest, Source};
-use crate::document::Document;
+use crate::document::{Document, Provenance};
 use crate::draft::Drafter;
 use crate::naming::{self, Candidate, MAX_TOOL_LEN};
 use crate::operation::{self, Context};
@@ -41,6 +42,14 @@ pub(crate) trait Origin {
     fn max_bundle_bytes(&self) -> Option<usize> {
         None
     }
+
+    /// Whether it will be stored, where it can be given credentials and no redirect is seen again.
+    fn will_be_stored(&self) -> bool {
+        false
+    }
+
+    /// Is shown each source's document, once its tools are made.
+    fn finished(&self, _source: &str, _document: &Document) {}
 }
 
 pub(crate) fn compile(
@@ -78,6 +87,9 @@ pub(crate) fn compile(
         let drafter = Drafter::new(loaded.rest, position, category);
         loaded.draft(entries, drafter, origin, &mut room, &mut served, &mut compiled.tools)?;
         loaded.check_work()?;
+        if let Some((document, None)) = loaded.documents.first() {
+            origin.finished(&loaded.source.name, document);
+        }
     }
     drop(entries);
     compiled.problems.extend(sources.into_iter().flat_map(Loaded::problems));
@@ -181,7 +193,8 @@ impl<'a> Loaded<'a> {
         for (position, (document, endpoint)) in self.documents.iter().enumerate() {
             let context = Context {
                 document,
-                url: self.rest.openapi.as_deref().and_then(text::http_url),
+                url: text::http_url(&document.provenance().location),
+                lent_host: Cell::default(),
                 needs_server: needs_server && endpoint.is_none(),
                 supplied_headers: self.rest.supplied_headers(),
                 supplied_query: self.rest.credentials.query.iter().map(|(name, _)| name.as_str()).collect(),
@@ -221,6 +234,9 @@ impl<'a> Loaded<'a> {
                 served.tools.push(tool);
             }
             shared.finish(room).map_err(|message| self.failure(message))?;
+            if context.lent_host.get() {
+                self.check_host(document, origin)?;
+            }
         }
         if needs_server && servers.is_empty() && !entries.is_empty() {
             return Err(
@@ -228,6 +244,24 @@ impl<'a> Loaded<'a> {
             );
         }
         drafter.finish().map_err(shown)
+    }
+
+    /// A relative server is where the document is served, which after a redirect may be a mere file host.
+    fn check_host(&self, document: &Document, origin: &dyn Origin) -> Result<(), CompileError> {
+        let Provenance { asked, location, .. } = document.provenance();
+        // A default port is none, so a step from http to https stays on the host.
+        let host = |url| text::http_url(url).map(|url| (url.host_str().map(str::to_owned), url.port()));
+        if host(asked) == host(location) {
+            return Ok(());
+        }
+        let moved =
+            format!("it redirects to {}, and its server is relative", text::without_secrets(location));
+        if self.rest.supplies_values() || origin.will_be_stored() {
+            return Err(self.failure(format!("{moved}, so credentials would go to that host: set base_url")));
+        }
+        document
+            .report(document.root(), format!("{moved}, so calls go to that host unless you set base_url"));
+        Ok(())
     }
 
     fn problems(mut self) -> Vec<Problem> {

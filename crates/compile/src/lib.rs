@@ -34,6 +34,11 @@ pub const CONFIG_SCHEMA: &str = include_str!("config/schema.json");
 pub trait Documents {
     /// The bytes at `location`, a URL or a path from the folder of gateway.toml.
     fn read(&self, location: &str) -> Result<Vec<u8>, String>;
+
+    /// The same, with the location that they came from after any redirects.
+    fn retrieve(&self, location: &str) -> Result<(Vec<u8>, String), String> {
+        Ok((self.read(location)?, location.to_owned()))
+    }
 }
 
 /// A configuration that can be served.

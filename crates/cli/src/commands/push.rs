@@ -49,6 +49,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
         (Some(id), Some(document)) => from_document(&admin, id, document, &options).await?,
         _ => from_file(&admin, &options).await?,
     };
+    describe_parts(&definition).for_each(output::notice);
     // The bundle comes from the definition, as it will when a later release compiles it again.
     let (declares_keys, definition) = (definition.get("keys").is_some(), serde_json::to_vec(&definition)?);
     let compiled = compile_definition(&id, &definition)?;
@@ -111,6 +112,16 @@ async fn from_document(
     sources.insert(name, source.into());
     definition["sources"] = sources.into();
     Ok(Draft { id: id.into(), definition, replaces })
+}
+
+/// The files that go with each document. The document chose them, so its user may not know of them.
+fn describe_parts(definition: &Value) -> impl Iterator<Item = String> {
+    definition["sources"].as_object().into_iter().flatten().filter_map(|(_, source)| {
+        // A URL's query may hold a credential.
+        let parts: Vec<_> = project::parts_of(source).filter_map(|part| part.split('?').next()).collect();
+        let document = source["openapi_location"].as_str().filter(|_| !parts.is_empty())?;
+        Some(format!("Sending with {document}: {}", parts.join(", ")))
+    })
 }
 
 fn only_source(definition: &Value) -> anyhow::Result<String> {

@@ -1,16 +1,16 @@
 //! The API's description, and how a new project gets it.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{self, Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use edgemcp_compile::CompileError;
+use edgemcp_compile::{CompileError, credentials};
+use serde_json::json;
 use url::Url;
 
 use super::{NewFile, starter};
 use crate::project;
-use crate::watch::Inputs;
 
 const FOLDER: &str = "openapi";
 
@@ -28,15 +28,18 @@ pub(super) async fn read(given: &str, base_url: Option<&str>, home: &Path) -> Re
             url.username().is_empty() && url.password().is_none(),
             "the login in --openapi would be written to gateway.toml: download the document, and name the file"
         );
-        let tools = compile(given, base_url, &Arc::default()).await?;
+        ensure!(
+            !has_credential_in_query(&url),
+            "the query in --openapi seems to hold a credential, which would be written to gateway.toml: \
+             download the document, and name the file"
+        );
+        let tools = compile(given, base_url).await?;
         return Ok(Document { location: given.into(), copies: Vec::new(), tools });
     }
     let file = resolve(Path::new(given)).with_context(|| format!("could not read {given}"))?;
-    let inputs = Arc::default();
-    let tools = compile(text_of(&file)?, base_url, &inputs).await?;
+    let tools = compile(text_of(&file)?, base_url).await?;
 
-    // With the files that its references lead to.
-    let files = inputs.files();
+    let files = files_of(&file).await?;
     let holds_all = |folder: &&Path| files.iter().all(|file| file.starts_with(folder));
     if holds_all(&home) {
         return Ok(Document { location: with_slashes(file.strip_prefix(home)?)?, copies: Vec::new(), tools });
@@ -47,6 +50,21 @@ pub(super) async fn read(given: &str, base_url: Option<&str>, home: &Path) -> Re
     Ok(Document { location: with_slashes(&place(&file)?)?, copies, tools })
 }
 
+/// A commit's hash looks like a token, so the path and a Git host's `ref` are passed over.
+fn has_credential_in_query(url: &Url) -> bool {
+    let query = format!("https://host?{}", url.query().unwrap_or_default());
+    credentials::find(&query, "").iter().any(|found| found.label != "ref")
+}
+
+/// The document, and the files that its operations need: also those that are no tools until `read_only` goes.
+async fn files_of(document: &Path) -> Result<BTreeSet<PathBuf>> {
+    let source = json!({ "openapi": text_of(document)?, "base_url": "${ANY}" });
+    let config = toml::to_string(&json!({ "gateways": { "default": { "sources": { "api": source } } } }))?;
+    let definition = project::definition_in(config).await?;
+    let parts = project::parts_of(&definition["sources"]["api"]).map(PathBuf::from);
+    Ok(parts.chain([document.to_owned()]).collect())
+}
+
 /// A link to the file is kept, since references start from the link's folder.
 fn resolve(file: &Path) -> Result<PathBuf> {
     ensure!(file.metadata()?.is_file(), "it is not a file");
@@ -55,8 +73,8 @@ fn resolve(file: &Path) -> Result<PathBuf> {
 }
 
 /// The number of its tools.
-async fn compile(location: &str, base_url: Option<&str>, inputs: &Arc<Inputs>) -> Result<usize> {
-    match project::compile_text(starter::config(location, base_url), inputs).await? {
+async fn compile(location: &str, base_url: Option<&str>) -> Result<usize> {
+    match project::compile_text(starter::config(location, base_url)).await? {
         Ok(compiled) => Ok(compiled.tools.len()),
         // There is no gateway.toml yet to point into.
         Err(CompileError::Config { message, .. }) => Err(anyhow!(message.replace("base_url", "--base-url"))),

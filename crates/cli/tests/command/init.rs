@@ -167,3 +167,31 @@ fn a_build_names_what_it_lacks_before_it_compiles_any_rust() {
     build("worker").fails_with("a Worker cannot start a program");
     build("lambda").fails_with("the package lacks the program \"uvx\"");
 }
+
+#[test]
+fn only_the_documents_that_some_operation_needs_are_copied() {
+    let folder = folder();
+    let taking = |file| json!({ "parameters": [{ "name": "a", "in": "query", "schema": { "$ref": file } }] });
+    let item =
+        json!({ "get": taking("../.env"), "post": taking("id.yaml"), "x-a": { "$ref": "../login.json" } });
+    folder.write(".api/shop.json", json!({ "openapi": "3.1.0", "paths": { "/orders": item } }).to_string());
+    folder.write(".api/id.yaml", "type: integer");
+    folder.write(".env", "KEY=s3cret\n");
+    folder.write("login.json", r#"{"key": "s3cret"}"#);
+    let printed =
+        folder.run(&["init", "new", "--openapi", ".api/shop.json", "--base-url", "https://a.test"]).success();
+    let copies: Vec<_> = printed.lines().filter_map(|line| line.strip_prefix("  openapi/")).collect();
+    assert_eq!(copies, ["id.yaml", "shop.json"]);
+}
+
+#[test]
+fn a_credential_in_the_documents_query_makes_no_project() {
+    let (folder, upstream) = (folder(), Upstream::new());
+    let commit = "0123456789abcdef0123456789abcdef01234567";
+    let url = format!("{}/{commit}/shop.json?format=json&ref={commit}", upstream.origin());
+    std::thread::spawn(move || (0..2).for_each(|_| answer(upstream.accept().1, "200 OK", &shop(json!([])))));
+    let refused = folder.run(&["init", "new", "--openapi", &format!("{url}&token=s3cret")]);
+    refused.fails_with("would be written to gateway.toml");
+    assert!(!refused.stderr.contains("s3cret") && !folder.path("new").exists());
+    folder.run(&["init", "new", "--openapi", &url]).success();
+}

@@ -14,6 +14,7 @@ mod import;
 mod init;
 mod key;
 mod push;
+mod redirects;
 mod reload;
 mod serve;
 mod sessions;

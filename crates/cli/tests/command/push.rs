@@ -139,3 +139,33 @@ fn a_refusal_names_its_cause() {
     }
     assert!(site.admin("GET", "", "")["error"].is_string());
 }
+
+#[test]
+fn only_the_documents_that_tools_are_made_of_are_sent_and_they_are_named() {
+    let site = Site::new();
+    site.folder.write("gateway.toml", private_config().replace("shop.json", ".api/shop.json"));
+    let parameter = |name, file| json!({ "name": name, "in": "query", "schema": { "$ref": file } });
+    let parameters = [
+        parameter("a", ".parts/id.yaml"),
+        parameter("b", "../.aws/credentials"),
+        parameter("c", "../.env"),
+        parameter("d", "../login.json#/nothing"),
+        parameter("e", "https://shop.test/named"),
+    ];
+    let examples = json!([{ "$ref": "../login.json" }, { "$ref": "index.yaml" }]);
+    let paths = json!({ "/orders": { "get": { "parameters": parameters, "x-examples": examples } } });
+    site.folder.write(".api/shop.json", json!({ "openapi": "3.1.0", "paths": paths }).to_string());
+    site.folder.write(".api/.parts/id.yaml", "type: integer");
+    site.folder.write(".api/index.yaml", "named: {$ref: named.yaml}");
+    site.folder.write(".api/named.yaml", "{$id: 'https://shop.test/named', type: boolean}");
+    site.folder.write(".aws/credentials", "[default]\nkey = s3cret\n");
+    site.folder.write(".env", "KEY=s3cret\n");
+    site.folder.write("login.json", r#"{"key": "s3cret"}"#);
+    let pushed = site.push(&[]);
+    let stored = site.admin("GET", "", "").to_string();
+    assert!(!stored.contains("s3cret"), "{stored}");
+    let named = "shop.json: .api/.parts/id.yaml, .api/index.yaml, .api/named.yaml\n";
+    assert!(pushed.stderr.contains(named), "{}", pushed.stderr);
+    let tools = site.tools(&site.issue_key());
+    assert!(tools.contains("integer") && tools.contains("boolean"), "{tools}");
+}

@@ -301,6 +301,14 @@ fn start<T>(setting: &Option<Spanned<T>>) -> Option<usize> {
 }
 
 impl Rest {
+    /// Whether its requests have something from its settings, which may be a credential.
+    pub(crate) fn supplies_values(&self) -> bool {
+        let mut fixed = self.tools.values().map(|tool| &tool.arguments).chain([&self.arguments]);
+        !self.supplied_headers().is_empty()
+            || !self.credentials.query.is_empty()
+            || fixed.any(|arguments| !arguments.0.is_empty())
+    }
+
     /// The lower-case names of the headers that its settings supply.
     pub(crate) fn supplied_headers(&self) -> Vec<&str> {
         let forwarded = self.credentials.forward_headers.iter().map(String::as_str);

@@ -1,5 +1,6 @@
 //! The files of a document: the one that the source names, and all that references lead to.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ptr;
 use std::rc::Rc;
@@ -9,12 +10,29 @@ use url::Url;
 
 use super::{entries, items, location, syntax};
 use crate::Documents;
-use crate::text::{http_url, pointer_step, without_secrets};
+use crate::text::{pointer_step, without_secrets};
 
 const MAX_FILES: usize = 10_000;
 
-pub(super) struct File {
+/// Where a file came from.
+#[derive(Clone)]
+pub(crate) struct Provenance {
+    /// The location that was asked for.
+    pub asked: String,
+    /// The one that answered, after any redirects. References start there (RFC 3986, section 5.1.3).
     pub location: String,
+    /// The file refers to others.
+    pub has_parts: bool,
+}
+
+pub(super) struct File {
+    pub provenance: Provenance,
+    /// The location that it was allowed as. What lies beside that is allowed where the file was redirected to.
+    allowed_as: String,
+    /// The file whose reference had it read.
+    referrer: usize,
+    /// A reference into it has been needed.
+    pub is_used: Cell<bool>,
     // Boxed, so that the root has a fixed address like every value below it.
     pub root: Box<Value>,
 }
@@ -68,9 +86,10 @@ enum Step<'a> {
 }
 
 impl Files {
-    pub(super) fn new(location: &str, bytes: &[u8]) -> Result<Self, String> {
+    pub(super) fn new(asked: &str, location: &str, bytes: &[u8]) -> Result<Self, String> {
         let mut files = Self { bytes: bytes.len(), ..Self::default() };
-        files.add(location, syntax::parse(bytes)?);
+        files.add(syntax::parse(bytes)?, asked, location, asked, 0);
+        files.all[0].is_used.set(true);
         // The name that the other files know it by.
         let name = location.rsplit(['/', '\\']).next().and_then(|name| location::join(location, name).ok());
         files.positions.extend(name.map(|name| (name, Ok(0))));
@@ -80,27 +99,28 @@ impl Files {
     /// Reads what the references lead to. A file that cannot be had is noted for those who need it.
     pub(super) fn follow(&mut self, documents: &dyn Documents, remote: &[Url]) -> Result<(), String> {
         while let Some((scope, address)) = self.pending.pop() {
-            let Ok(location) = location::join(&self.all[scope.site.file].location, &address) else {
-                continue;
-            };
+            let referrer = &self.all[scope.site.file];
+            let Ok(location) = location::join(&referrer.provenance.location, &address) else { continue };
             if self.positions.contains_key(&location) || self.identified(&scope, &address).is_some() {
                 continue;
             }
-            if http_url(&location).is_some_and(|url| !location::is_allowed(&url, remote)) {
+            let mut names =
+                [location.clone()].into_iter().chain(location::join(&referrer.allowed_as, &address));
+            let Some(allowed_as) = names.find(|name| location::may_read(name, remote)) else {
                 let fault = "is remote, and is not followed: list its URL in remote_refs to allow that";
                 self.positions.insert(location, Err(fault.into()));
                 continue;
-            }
-            let bytes = documents.read(&location);
-            self.bytes += bytes.as_ref().map_or(0, Vec::len);
+            };
+            let retrieved = documents.retrieve(&location);
+            self.bytes += retrieved.as_ref().map_or(0, |(bytes, _)| bytes.len());
             if self.bytes > syntax::MAX_BYTES {
                 return Err(format!("its files are larger than {} MiB together", syntax::MAX_BYTES >> 20));
             }
             if self.positions.len() >= MAX_FILES {
                 return Err(format!("it refers to more than {MAX_FILES} files"));
             }
-            let position = match bytes.and_then(|bytes| syntax::parse(&bytes)) {
-                Ok(root) => Ok(self.add(&location, root)),
+            let position = match retrieved.and_then(|(bytes, last)| Ok((parse_part(&bytes)?, last))) {
+                Ok((root, last)) => Ok(self.add(root, &location, &last, &allowed_as, scope.site.file)),
                 Err(cause) => Err(format!("is not followed ({}: {cause})", without_secrets(&location))),
             };
             self.positions.insert(location, position);
@@ -115,11 +135,30 @@ impl Files {
         (site.file == scope.site.file || scope.base.is_some() || Url::parse(address).is_ok()).then_some(site)
     }
 
-    fn add(&mut self, location: &str, root: Value) -> usize {
-        let (root, file) = (Box::new(root), self.all.len());
+    /// Notes the use of a file that was found by its `$id`, and so only because of those that led to it.
+    pub(super) fn use_with_referrers(&self, mut file: usize) {
+        while file > 0 {
+            self.all[file].is_used.set(true);
+            file = self.all[file].referrer;
+        }
+    }
+
+    fn add(&mut self, root: Value, asked: &str, location: &str, allowed_as: &str, referrer: usize) -> usize {
+        let (root, file, pending) = (Box::new(root), self.all.len(), self.pending.len());
         let scope = Scope { site: Site { file, pointer: Rc::default() }, base: None };
         self.index(&root, &scope, &mut Vec::new());
-        self.all.push(File { location: location.to_owned(), root });
+        let provenance = Provenance {
+            asked: asked.into(),
+            location: location.into(),
+            has_parts: self.pending.len() > pending,
+        };
+        self.all.push(File {
+            provenance,
+            allowed_as: allowed_as.into(),
+            referrer,
+            is_used: Cell::default(),
+            root,
+        });
         file
     }
 
@@ -159,6 +198,14 @@ impl Files {
             self.index(child, scope, path);
             path.pop();
         }
+    }
+}
+
+/// Almost any text is a string to YAML, a private key or a `.env` file too.
+fn parse_part(bytes: &[u8]) -> Result<Value, String> {
+    match syntax::parse(bytes)? {
+        Value::String(_) | Value::Number(_) => Err("it is plain text, not a JSON or YAML document".into()),
+        root => Ok(root),
     }
 }
 

@@ -30,8 +30,9 @@ pub(super) fn join(base: &str, address: &str) -> Result<String, &'static str> {
     if path.starts_with(['/', '\\']) || http_url(&joined).is_some() { Err(OTHER_KIND) } else { Ok(joined) }
 }
 
-/// Whether `url` is one of `prefixes` or lies below one.
-pub(super) fn is_allowed(url: &Url, prefixes: &[Url]) -> bool {
+/// Whether `location` is a path, or a URL that is one of `prefixes` or lies below one.
+pub(crate) fn may_read(location: &str, prefixes: &[Url]) -> bool {
+    let Some(url) = http_url(location) else { return true };
     // A server may decode these before it resolves dots.
     let hides_slash = ["%2f", "%5c"].iter().any(|slash| url.path().to_ascii_lowercase().contains(slash));
     prefixes.iter().filter(|prefix| prefix.origin() == url.origin()).any(|prefix| {

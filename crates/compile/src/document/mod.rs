@@ -10,6 +10,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::ptr;
 
 use files::Files;
+pub(crate) use files::Provenance;
+pub(crate) use location::may_read;
 use serde_json::Value;
 use url::Url;
 
@@ -38,12 +40,15 @@ impl Document {
 
     /// Reads the document at `location` with its parts: local ones, and those below a URL in `remote`.
     pub(crate) fn read(documents: &dyn Documents, location: &str, remote: &[Url]) -> Result<Self, String> {
-        Self::new(Files::new(location, &documents.read(location)?)?, |files| files.follow(documents, remote))
+        let (bytes, last) = documents.retrieve(location)?;
+        let files = Files::new(location, &last, &bytes)?;
+        drop(bytes);
+        Self::new(files, |files| files.follow(documents, remote))
     }
 
     /// A document that has no other file.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, String> {
-        Self::new(Files::new("", bytes)?, |_| Ok(()))
+        Self::new(Files::new("", "", bytes)?, |_| Ok(()))
     }
 
     fn new(
@@ -66,6 +71,15 @@ impl Document {
 
     pub(crate) fn root(&self) -> &Value {
         &self.files.all[0].root
+    }
+
+    pub(crate) fn provenance(&self) -> &Provenance {
+        &self.files.all[0].provenance
+    }
+
+    /// Its own file, then those that have been needed so far.
+    pub(crate) fn used_files(&self) -> impl Iterator<Item = &Provenance> {
+        self.files.all.iter().filter(|file| file.is_used.get()).map(|file| &file.provenance)
     }
 
     /// Counts work that references can multiply. Once this is false, the document will be refused.
@@ -96,7 +110,8 @@ impl Document {
     pub(crate) fn problems(self) -> Vec<(String, String)> {
         let (mut notes, mut problems) = (self.notes.into_inner(), Vec::new());
         for (position, file) in self.files.all.iter().enumerate() {
-            let mut start = if position == 0 { String::new() } else { without_secrets(&file.location) + "#" };
+            let mut start =
+                if position == 0 { String::new() } else { without_secrets(&file.provenance.location) + "#" };
             locate(&file.root, &mut start, &mut notes, &mut problems);
         }
         problems

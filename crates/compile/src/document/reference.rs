@@ -57,11 +57,15 @@ impl Document {
             return Ok(definition);
         }
         if let Some(site) = self.files.identified(scope, address) {
-            return find(site).ok_or(NOWHERE);
+            let found = find(site).ok_or(NOWHERE)?;
+            if site.file != scope.site.file {
+                self.files.use_with_referrers(site.file);
+            }
+            return Ok(found);
         }
-        let location = location::join(&self.files.all[scope.site.file].location, address)?;
+        let location = location::join(&self.files.all[scope.site.file].provenance.location, address)?;
         let file = self.files.positions.get(&location).ok_or(NOWHERE)?.as_ref().map_err(String::as_str)?;
-        find(&top(*file)).ok_or(NOWHERE)
+        find(&top(*file)).inspect(|_| self.files.all[*file].is_used.set(true)).ok_or(NOWHERE)
     }
 
     /// What `fragment` names, from `site`.

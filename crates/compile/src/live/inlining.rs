@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use toml::de::{DeTable, DeValue};
 
 use super::{FILES, LOCATION};
 use crate::config::{self, Mistake};
+use crate::document::{Document, Provenance, may_read};
 use crate::gateway::{self, Origin};
 use crate::text::{http_url, without_secrets};
 use crate::{CompileError, Compiled, Documents, implied_gateway};
@@ -76,19 +77,25 @@ fn as_json(value: &DeValue) -> Value {
 struct Recorder<'a> {
     documents: &'a dyn Documents,
     read: RefCell<BTreeMap<String, Vec<u8>>>,
+    /// The files that tools were made of. A reference in an example can name any file, and is not among them.
+    used: RefCell<Vec<Provenance>>,
 }
 
 impl Documents for Recorder<'_> {
     fn read(&self, location: &str) -> Result<Vec<u8>, String> {
-        let bytes = self.documents.read(location)?;
+        Ok(self.retrieve(location)?.0)
+    }
+
+    fn retrieve(&self, location: &str) -> Result<(Vec<u8>, String), String> {
+        let (bytes, last) = self.documents.retrieve(location)?;
         self.read.borrow_mut().insert(location.into(), bytes.clone());
-        Ok(bytes)
+        Ok((bytes, last))
     }
 }
 
 impl<'a> Recorder<'a> {
     fn new(documents: &'a dyn Documents) -> Self {
-        Self { documents, read: RefCell::default() }
+        Self { documents, read: RefCell::default(), used: RefCell::default() }
     }
 
     fn inline_text(&self, entry: &mut Map<String, Value>) {
@@ -99,22 +106,38 @@ impl<'a> Recorder<'a> {
 
     /// No URL keeps the login that fetched it, since a definition is stored and shown.
     fn inline_document(&self, source: &mut Map<String, Value>) {
-        let Some(location) = source.get("openapi").and_then(Value::as_str).map(str::to_owned) else { return };
-        let texts = self.read.take().into_iter();
-        let mut texts: BTreeMap<_, _> =
-            texts.filter_map(|(location, bytes)| Some((location, String::from_utf8(bytes).ok()?))).collect();
-        source.insert("openapi".into(), texts.remove(&location).into());
-        if !texts.is_empty() || http_url(&location).is_some() {
-            source.insert(LOCATION.into(), without_secrets(&location).into());
+        let (mut read, used) = (self.read.take(), self.used.take());
+        let Some((main, parts)) = used.split_first() else { return };
+        let mut text =
+            |file: &Provenance| read.remove(&file.asked).and_then(|bytes| String::from_utf8(bytes).ok());
+        source.insert("openapi".into(), text(main).into());
+        let mut files = BTreeMap::new();
+        for part in parts {
+            let (Some(text), mut key) = (text(part), without_login(&part.asked)) else { continue };
+            // A definition has no redirects, so a reference leads to where this file's own references start.
+            if part.has_parts && without_secrets(&part.asked) != without_secrets(&part.location) {
+                let last = without_secrets(&part.location);
+                files.insert(key, json!({ "$ref": last }).to_string());
+                key = last;
+            }
+            files.insert(key, text);
         }
-        if !texts.is_empty() {
-            source.insert(
-                FILES.into(),
-                texts.into_iter().map(|(at, text)| (without_login(&at), text)).collect(),
-            );
+        if !files.is_empty() || http_url(&main.location).is_some() {
+            source.insert(LOCATION.into(), without_secrets(&main.location).into());
         }
-        for prefix in source.get_mut("remote_refs").and_then(Value::as_array_mut).into_iter().flatten() {
-            *prefix = prefix.as_str().map(without_secrets).into();
+        if let Some(Value::Array(prefixes)) = source.get_mut("remote_refs") {
+            let allowed: Vec<_> = prefixes.iter().filter_map(|prefix| http_url(prefix.as_str()?)).collect();
+            let redirected =
+                files.keys().map(String::as_str).filter(|location| !may_read(location, &allowed));
+            *prefixes = prefixes
+                .iter()
+                .filter_map(Value::as_str)
+                .chain(redirected)
+                .map(|url| without_secrets(url).into())
+                .collect();
+        }
+        if !files.is_empty() {
+            source.insert(FILES.into(), files.into_iter().collect());
         }
     }
 }
@@ -137,5 +160,15 @@ impl Origin for Recording<'_> {
 
     fn show(&self, mistake: Mistake) -> CompileError {
         mistake.shown_in(self.config_text)
+    }
+
+    fn will_be_stored(&self) -> bool {
+        true
+    }
+
+    fn finished(&self, source: &str, document: &Document) {
+        if let Some(recorder) = self.sources.get(source) {
+            recorder.used.replace(document.used_files().cloned().collect());
+        }
     }
 }

@@ -6,6 +6,8 @@ mod parameter;
 mod path;
 mod server;
 
+use std::cell::Cell;
+
 pub(crate) use body::{Body, BodySchema};
 use edgemcp_core::bundle::{PathPart, RestPlan};
 use edgemcp_core::search::Effect;
@@ -28,6 +30,8 @@ pub(crate) struct Context<'a> {
     pub document: &'a Document,
     /// Where the document came from, if that is a URL.
     pub url: Option<Url>,
+    /// An operation's server has taken its host from `url`.
+    pub lent_host: Cell<bool>,
     /// The source has no `base_url`.
     pub needs_server: bool,
     /// The lower-case names of the headers that the source sets.

@@ -27,6 +27,9 @@ pub(super) fn find(context: &Context, [item, path, operation]: [&Value; 3]) -> O
             Some(home) => http_url(home.join(address).ok()?.as_str()),
         };
         let url = url.filter(|url| !has_credentials(url))?;
+        if http_url(address).is_none() && !address.starts_with("//") {
+            context.lent_host.set(true);
+        }
         Some(url.origin().ascii_serialization() + url.path().trim_end_matches('/'))
     })
 }
