@@ -4,6 +4,7 @@ mod files;
 mod location;
 mod reference;
 mod syntax;
+mod yaml;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};

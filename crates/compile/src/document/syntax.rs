@@ -1,29 +1,18 @@
 //! JSON or YAML, as a tree.
 
-use std::fmt;
+use serde_json::Value;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
-use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
-
+use super::yaml;
 use crate::text::utf8;
 
 pub(super) const MAX_BYTES: usize = 64 << 20;
-/// The same as `serde_json`'s.
-const MAX_DEPTH: usize = 128;
-const MAX_YAML_NODES: usize = 5_000_000;
-/// How many events of YAML its aliases may repeat.
-const BASE_REPLAYS: usize = 50_000;
-const REPLAYS_PER_BYTE: usize = 32;
-const MAX_REPLAYS: usize = 1_000_000;
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, String> {
     if bytes.len() > MAX_BYTES {
         return Err(format!("it is larger than {} MiB", MAX_BYTES >> 20));
     }
     let text = utf8(bytes)?;
-    // The YAML parser has no setting that takes a tagged timestamp as text.
-    tree(text).or_else(|cause| match without_non_text(text).replace(" !!timestamp ", " !!str ") {
+    tree(text).or_else(|cause| match without_non_text(text) {
         mended if mended == text => Err(cause),
         mended => tree(&mended),
     })
@@ -58,7 +47,7 @@ fn tree(text: &str) -> Result<Value, String> {
             Err("it is HTML or XML: name the JSON or YAML document, not the page that shows it".into())
         }
         Some('{' | '/') => json(text),
-        Some(_) => yaml(text, MAX_YAML_NODES).map_err(|cause| format!("it cannot be read as YAML: {cause}")),
+        Some(_) => yaml::parse(text).map_err(|cause| format!("it cannot be read as YAML: {cause}")),
     }
 }
 
@@ -71,101 +60,6 @@ fn json(text: &str) -> Result<Value, String> {
             return Err(format!("line {} has a comment, which JSON does not allow: remove it", cause.line()));
         }
         // YAML's flow style starts like JSON.
-        yaml(text, MAX_YAML_NODES).map_err(|_| format!("it is not valid JSON: {cause}"))
+        yaml::parse(text).map_err(|_| format!("it is not valid JSON: {cause}"))
     })
-}
-
-fn yaml(text: &str, max_nodes: usize) -> Result<Value, serde_saphyr::Error> {
-    let options = serde_saphyr::options! {
-        // `NO`, `on` and `007` are common in enums, as strings.
-        strict_booleans: true,
-        leading_zero_numbers_as_strings: true,
-        allow_numeric_underscores: false,
-        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        // As in JSON.
-        duplicate_keys: DuplicateKeyPolicy::LastWins,
-        ignore_binary_tag_for_string: true,
-        with_snippet: false,
-        // A small file that repeats this much is an explosion, and is refused the sooner.
-        alias_limits: serde_saphyr::alias_limits! {
-            max_total_replayed_events: (BASE_REPLAYS + REPLAYS_PER_BYTE * text.len()).min(MAX_REPLAYS),
-        },
-        budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
-            max_nodes: max_nodes,
-            max_events: 2 * max_nodes,
-            // One anchor may serve every operation. The limit on replayed events stops an explosion.
-            enforce_alias_anchor_ratio: false,
-        },
-    };
-    serde_saphyr::from_str_with_options(text, options).map(|Tree(value)| value)
-}
-
-/// A `Value` that takes an integer past 64 bits as a float, as it does from JSON. `Value` itself
-/// refuses one from YAML, and documents have them: `i64::MIN` as JavaScript rounds it, for one.
-struct Tree(Value);
-
-impl<'de> Deserialize<'de> for Tree {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(TreeVisitor).map(Self)
-    }
-}
-
-struct TreeVisitor;
-
-macro_rules! visit_scalars {
-    ($($method:ident($written:ty) as $kept:ty),*) => {$(
-        fn $method<E>(self, value: $written) -> Result<Value, E> {
-            Ok(Value::from(value as $kept))
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for TreeVisitor {
-    type Value = Value;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a value that JSON has too")
-    }
-
-    visit_scalars! {
-        visit_bool(bool) as bool, visit_str(&str) as &str, visit_f64(f64) as f64,
-        visit_i64(i64) as i64, visit_u64(u64) as u64, visit_i128(i128) as f64, visit_u128(u128) as f64
-    }
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_none<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let mut items = Vec::new();
-        while let Some(Tree(item)) = access.next_element()? {
-            items.push(item);
-        }
-        Ok(items.into())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
-        let mut members = Map::new();
-        while let Some((key, Tree(value))) = access.next_entry::<Option<String>, _>()? {
-            members.insert(key.unwrap_or_else(|| "null".into()), value);
-        }
-        Ok(members.into())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn yaml_has_a_limit_of_nodes() {
-        // The list is a node too.
-        let list = |items| super::yaml(&"- a\n".repeat(items), 100);
-        list(99).unwrap();
-        let error = list(100).unwrap_err().to_string();
-        assert!(error.to_lowercase().contains("nodes"), "{error}");
-    }
 }
