@@ -4,7 +4,9 @@
 use std::cell::{Cell, RefCell};
 
 use serde::de::value::{Error, MapDeserializer, SeqDeserializer};
-use serde::de::{DeserializeOwned, Deserializer, Error as _, IntoDeserializer, Visitor};
+use serde::de::{
+    DeserializeOwned, Deserializer, Error as _, Expected, IntoDeserializer, Unexpected, Visitor,
+};
 use serde_json::Value;
 use serde_spanned::de::{SpannedDeserializer, is_spanned};
 
@@ -72,20 +74,17 @@ impl<'de> Deserializer<'de> for Node<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let Self { value, place, places } = self;
-        match value {
+        match self.value {
             Value::Null => visitor.visit_unit(),
             Value::Bool(flag) => visitor.visit_bool(flag),
-            Value::String(text) => visitor.visit_string(text),
-            Value::Number(number) => match number.as_i64() {
+            Value::String(_) => self.deserialize_string(visitor),
+            Value::Number(ref number) => match number.as_i64() {
                 Some(whole) => visitor.visit_i64(whole),
                 None if number.is_u64() => Err(Error::custom("this number is too large")),
                 None => visitor.visit_f64(number.as_f64().unwrap_or(f64::NAN)),
             },
-            Value::Array(items) => visitor.visit_seq(SeqDeserializer::new(items_of(items, place, places))),
-            Value::Object(members) => {
-                visitor.visit_map(MapDeserializer::new(members_of(members, place, places)))
-            }
+            Value::Array(_) => self.deserialize_seq(visitor),
+            Value::Object(_) => self.deserialize_map(visitor),
         }
     }
 
@@ -107,7 +106,27 @@ impl<'de> Deserializer<'de> for Node<'_> {
         if is_spanned(name) {
             return visitor.visit_map(SpannedDeserializer::new(self, span));
         }
-        self.deserialize_any(visitor)
+        self.deserialize_map(visitor)
+    }
+
+    // Asking for one kind of value leaves a visitor's other methods out of the Worker.
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let Value::Object(members) = self.value else { return Err(wrong_type(self.value, &visitor)) };
+        visitor.visit_map(MapDeserializer::new(members_of(members, self.place, self.places)))
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let Value::Array(items) = self.value else { return Err(wrong_type(self.value, &visitor)) };
+        visitor.visit_seq(SeqDeserializer::new(items_of(items, self.place, self.places)))
+    }
+
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        let Value::String(text) = self.value else { return Err(wrong_type(self.value, &visitor)) };
+        visitor.visit_string(text)
+    }
+
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_string(visitor)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Error> {
@@ -118,9 +137,24 @@ impl<'de> Deserializer<'de> for Node<'_> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit
-        unit_struct seq tuple tuple_struct map identifier ignored_any
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str bytes byte_buf unit
+        unit_struct tuple tuple_struct ignored_any
     }
+}
+
+fn wrong_type(found: Value, expected: &dyn Expected) -> Error {
+    let found = match &found {
+        Value::Null => Unexpected::Unit,
+        Value::Bool(flag) => Unexpected::Bool(*flag),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => Unexpected::Signed(whole),
+            None => Unexpected::Float(number.as_f64().unwrap_or(f64::NAN)),
+        },
+        Value::String(text) => Unexpected::Str(text),
+        Value::Array(_) => Unexpected::Seq,
+        Value::Object(_) => Unexpected::Map,
+    };
+    Error::invalid_type(found, expected)
 }
 
 fn items_of(items: Vec<Value>, parent: usize, places: &Places) -> impl Iterator<Item = Node<'_>> {
