@@ -7,6 +7,8 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use futures_util::stream::{BoxStream, Stream, StreamExt};
 
+use crate::reply_memory::{ReplyMemory, Share};
+
 /// An HTTP body. Dropping a stream stops whatever feeds it.
 pub enum Body {
     /// All of it, ready now.
@@ -39,6 +41,11 @@ impl Body {
 
     /// Reads it all, and stops as soon as it passes `limit` bytes.
     pub async fn read(self, limit: usize) -> Result<Bytes, ReadError> {
+        self.read_within(limit, ReplyMemory::default().share()).await
+    }
+
+    /// The same, pausing while the instance has no room for more.
+    pub(crate) async fn read_within(self, limit: usize, mut share: Share) -> Result<Bytes, ReadError> {
         let mut chunks = match self {
             Self::Full(bytes) if bytes.len() > limit => return Err(ReadError::TooLarge(limit)),
             Self::Full(bytes) => return Ok(bytes),
@@ -50,6 +57,7 @@ impl Body {
                 return Err(ReadError::TooLarge(limit));
             }
             whole.extend_from_slice(&chunk);
+            share.hold(whole.len()).await;
         }
         Ok(whole.into())
     }

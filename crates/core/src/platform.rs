@@ -11,7 +11,11 @@ use bytes::Bytes;
 pub use futures_util::future::BoxFuture;
 use futures_util::future::{Either, select};
 
+#[cfg(not(target_family = "wasm"))]
+pub use crate::builtins::Libraries;
+pub use crate::builtins::{Builtins, Signed};
 pub use crate::process::{Output, Processes, Program};
+pub use crate::reply_memory::ReplyMemory;
 use crate::store::Store;
 use crate::{Body, Measurement};
 
@@ -28,6 +32,10 @@ pub struct Platform {
     pub store: Arc<dyn Store>,
     /// Where log lines go.
     pub log: Arc<dyn Log>,
+    /// Character sets and signatures.
+    pub builtins: Arc<dyn Builtins>,
+    /// The room for upstreams' replies.
+    pub reply_memory: ReplyMemory,
 }
 
 /// Sends HTTP requests.

@@ -17,6 +17,11 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// How long to wait before each next look, without end.
+pub(crate) fn pauses() -> impl Iterator<Item = Duration> {
+    std::iter::successors(Some(LOOK_AGAIN), |pause| Some((*pause * 2).min(LOOK_AGAIN * 20)))
+}
+
 /// Keeps concurrent requests from all fetching the same thing.
 pub(crate) struct Turns {
     clock: Arc<dyn Clock>,
@@ -44,7 +49,7 @@ impl Turns {
         known: impl Fn() -> Option<T>,
         fetch: impl Future<Output = T>,
     ) -> T {
-        let mut pause = LOOK_AGAIN;
+        let mut pauses = pauses();
         loop {
             if let Some(value) = known() {
                 return value;
@@ -52,8 +57,7 @@ impl Turns {
             if let Some(_turn) = self.take(name) {
                 return fetch.await;
             }
-            self.clock.sleep(pause).await;
-            pause = (pause * 2).min(LOOK_AGAIN * 20);
+            self.clock.sleep(pauses.next().unwrap_or_default()).await;
         }
     }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 pub use children::{Children, PROGRAMS_FOLDER};
 use edgemcp_core::Platform;
-use edgemcp_core::platform::{Background, BoxFuture, Clock, FetchError, Invocation, Log, Secrets};
+use edgemcp_core::platform::{Background, BoxFuture, Clock, FetchError, Invocation, Libraries, Log, Secrets};
 use edgemcp_core::store::MemoryStore;
 pub use fetch::HttpClient;
 
@@ -26,7 +26,15 @@ pub fn platform(secrets: Arc<dyn Secrets>, log: Arc<dyn Log>) -> Result<Platform
 pub fn platform_with(client: HttpClient, secrets: Arc<dyn Secrets>, log: Arc<dyn Log>) -> Platform {
     let clock = Arc::new(TokioClock);
     let store = Arc::new(MemoryStore::new(clock.clone()));
-    Platform { fetch: Arc::new(client), clock, secrets, store, log }
+    Platform {
+        fetch: Arc::new(client),
+        clock,
+        secrets,
+        store,
+        log,
+        builtins: Arc::new(Libraries),
+        reply_memory: Default::default(),
+    }
 }
 
 /// An invocation in a process that keeps running: its background work is a tokio task.

@@ -12,34 +12,42 @@ function encodeHeaders(headers) {
 }
 
 /**
+ * As a record, which the runtime reads far more quickly than a list of pairs.
  * @param {string} text
- * @returns {[string, string][]}
  */
 function decodeHeaders(text) {
-  const lines = text.split("\n");
-  lines.pop();
-  return lines.map((line) => {
+  /** @type {Record<string, string>} */
+  const headers = Object.create(null);
+  for (const line of text.split("\n").slice(0, -1)) {
     const colon = line.indexOf(":");
-    return [line.slice(0, colon), line.slice(colon + 1)];
-  });
+    const [name, value] = [line.slice(0, colon), line.slice(colon + 1)];
+    headers[name] = name in headers ? `${headers[name]}, ${value}` : value;
+  }
+  return headers;
 }
+
+/** The most that one read of a long body takes. */
+const CHUNK_BYTES = 16 << 10;
 
 /** A request or a reply, whose body Rust reads in one of two ways. */
 export class Message {
   /** @type {Request | Response | undefined} */
   source;
-  /** @type {ReadableStreamDefaultReader<Uint8Array> | undefined} */
+  /** @type {ReadableStreamBYOBReader | undefined} */
   #reader;
+  /** @type {ArrayBuffer | undefined} */
+  #buffer;
 
   /** The whole body. */
   async readAll() {
     return this.source?.bytes();
   }
 
-  /** The next chunk, or undefined at the end. */
+  /** The next chunk, or undefined at the end. Chunks share one buffer, since the collector is slow to free them. */
   async readChunk() {
-    this.#reader ??= this.source?.body?.getReader();
-    const next = await this.#reader?.read();
+    this.#reader ??= this.source?.body?.getReader({ mode: "byob" });
+    const next = await this.#reader?.read(new Uint8Array(this.#buffer ?? new ArrayBuffer(CHUNK_BYTES)));
+    this.#buffer = next?.value?.buffer;
     return next?.done ? undefined : next?.value;
   }
 }

@@ -1,4 +1,4 @@
-//! The JavaScript that this crate calls. `js/host.js` documents its part.
+//! The JavaScript that this crate calls. `js/host.js` and `js/builtins.js` document their parts.
 
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
@@ -55,6 +55,13 @@ extern "C" {
     pub(crate) fn end(this: &Outflow, cleanly: bool) -> Result<(), JsValue>;
 
     pub(crate) fn variable(env: &JsValue, name: &str) -> Option<String>;
+}
+
+#[wasm_bindgen(module = "/js/builtins.js")]
+extern "C" {
+    #[wasm_bindgen(catch)]
+    pub(crate) fn decode(charset: &str, bytes: &[u8], is_strict: bool) -> Result<String, JsValue>;
+    pub(crate) fn verify(key: &str, algorithm: &str, message: &str, signature: &str) -> Promise;
 }
 
 #[wasm_bindgen]

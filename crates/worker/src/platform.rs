@@ -7,14 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use edgemcp_core::Platform;
-use edgemcp_core::platform::{BoxFuture, Clock, Log, Secrets};
+use edgemcp_core::platform::{BoxFuture, Builtins, Clock, Log, ReplyMemory, Secrets, Signed};
 use futures_channel::oneshot;
 use send_wrapper::SendWrapper;
+use serde_json::Value;
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
 
 use crate::fetch::WorkerFetch;
 use crate::host;
 use crate::store::{DurableStore, Objects};
+
+/// Beside the oldest reply, of 128 MB in all. Buffers take up to twice what they hold.
+const REPLY_BYTES: usize = 8 << 20;
 
 pub(crate) fn new(env: JsValue, objects: Objects) -> Platform {
     Platform {
@@ -23,6 +28,8 @@ pub(crate) fn new(env: JsValue, objects: Objects) -> Platform {
         secrets: Arc::new(Bindings(env)),
         store: Arc::new(DurableStore(objects)),
         log: Arc::new(Console),
+        builtins: Arc::new(WebApis),
+        reply_memory: ReplyMemory::limited(REPLY_BYTES, Arc::new(WorkerClock)),
     }
 }
 
@@ -82,5 +89,20 @@ struct Console;
 impl Log for Console {
     fn write(&self, line: &str) {
         host::log(line);
+    }
+}
+
+struct WebApis;
+
+impl Builtins for WebApis {
+    fn decode(&self, charset: &str, bytes: &[u8], is_strict: bool) -> Option<String> {
+        host::decode(charset, bytes, is_strict).ok()
+    }
+
+    fn verify<'a>(&'a self, key: &'a Value, signed: &'a Signed<'a>) -> BoxFuture<'a, bool> {
+        let verdict = host::verify(&key.to_string(), signed.algorithm, signed.message, signed.signature);
+        Box::pin(on_this_thread(async {
+            JsFuture::from(verdict).await.is_ok_and(|verdict| verdict.is_truthy())
+        }))
     }
 }

@@ -4,12 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use http::HeaderMap;
-use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
-use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Address;
+use super::jwt::{Jwt, has_id};
 use crate::access::{Caller, origin};
 use crate::bundle::OauthSettings;
 use crate::gateway::Gateway;
@@ -34,7 +33,7 @@ pub(crate) struct IssuerKeys {
 
 #[derive(Clone, Default)]
 struct Known {
-    keys: Arc<[Jwk]>,
+    keys: Arc<[Value]>,
     read_at: Option<Duration>,
     tried_at: Option<Duration>,
     fault: Option<String>,
@@ -71,23 +70,16 @@ pub(crate) async fn authenticate(
     headers: &HeaderMap,
     trusts_host: bool,
 ) -> Result<Caller, Refusal> {
-    let header = jsonwebtoken::decode_header(token)
-        .ok()
-        .filter(|_| token.len() <= MAX_TOKEN_BYTES)
-        .ok_or(Refusal::WrongCredentials)?;
-    if AlgorithmFamily::Hmac.algorithms().contains(&header.alg) {
+    let jwt = (token.len() <= MAX_TOKEN_BYTES).then(|| Jwt::parse(token)).flatten();
+    let jwt = jwt.ok_or(Refusal::WrongCredentials)?;
+    if !jwt.needs_public_key() {
         return Err(Refusal::WrongToken("its algorithm is not one with a public key"));
     }
-    let keys = gateway.issuer_keys.for_id(&gateway.platform, oauth, header.kid.as_deref()).await?;
-    let mut validation = Validation::new(header.alg);
-    // The claims are checked below, against the platform's clock.
-    (validation.validate_exp, validation.validate_aud) = (false, false);
-    let verified = keys.iter().filter(|key| suits(key, header.kid.as_deref(), header.alg)).find_map(|key| {
-        jsonwebtoken::decode::<Claims>(token, &DecodingKey::from_jwk(key).ok()?, &validation).ok()
-    });
-    let claims = verified
-        .ok_or(Refusal::WrongToken("it is not signed by a key of the issuer, or lacks a claim"))?
-        .claims;
+    let keys = gateway.issuer_keys.for_id(&gateway.platform, oauth, jwt.key_id()).await?;
+    let payload = jwt.verify(&keys, &*gateway.platform.builtins).await;
+    let claims: Claims = payload
+        .and_then(|payload| serde_json::from_slice(&payload).ok())
+        .ok_or(Refusal::WrongToken("it is not signed by a key of the issuer, or lacks a claim"))?;
 
     let (address, now) = (Address::of(gateway, headers), gateway.platform.clock.now().as_secs_f64());
     // Whoever picks the Host header would pick the audience too.
@@ -126,18 +118,6 @@ pub(crate) async fn authenticate(
     Err(Refusal::WrongToken(fault))
 }
 
-fn has_id(key: &Jwk, id: Option<&str>) -> bool {
-    id.is_none() || key.common.key_id.as_deref() == id
-}
-
-fn suits(key: &Jwk, id: Option<&str>, algorithm: Algorithm) -> bool {
-    let is_for_signing =
-        key.common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature);
-    has_id(key, id)
-        && is_for_signing
-        && key.common.key_algorithm.is_none_or(|own| own.to_string().parse().ok() == Some(algorithm))
-}
-
 impl IssuerKeys {
     pub(crate) fn new(platform: &Platform) -> Self {
         Self { known: Mutex::default(), turns: Turns::new(platform.clock.clone()) }
@@ -149,7 +129,7 @@ impl IssuerKeys {
         platform: &Platform,
         oauth: &OauthSettings,
         id: Option<&str>,
-    ) -> Result<Arc<[Jwk]>, Refusal> {
+    ) -> Result<Arc<[Value]>, Refusal> {
         let is_within =
             |time: Option<Duration>, span| time.is_some_and(|time| time + span > platform.clock.now());
         let settled = || {
@@ -176,15 +156,13 @@ impl IssuerKeys {
     }
 }
 
-async fn read_keys(platform: &Platform, oauth: &OauthSettings) -> Result<Vec<Jwk>, String> {
+async fn read_keys(platform: &Platform, oauth: &OauthSettings) -> Result<Vec<Value>, String> {
     let url = match &oauth.jwks_uri {
         Some(url) => url.clone(),
         None => discover(platform, &oauth.issuer).await?,
     };
     let set = get(platform, &url).await?;
-    // A key of a kind that is not known here costs only itself.
-    let keys = set["keys"].as_array().ok_or("its key set has no keys")?.iter();
-    Ok(keys.filter_map(|key| Jwk::deserialize(key).ok()).collect())
+    Ok(set["keys"].as_array().ok_or("its key set has no keys")?.clone())
 }
 
 /// The URL of the key set, from the issuer's metadata at the places that MCP names.

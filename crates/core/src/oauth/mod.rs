@@ -4,6 +4,7 @@ mod authorize;
 mod clients;
 mod consent;
 pub(crate) mod issuer;
+mod jwt;
 mod metadata;
 mod tokens;
 

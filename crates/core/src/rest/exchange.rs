@@ -10,6 +10,7 @@ use http::{HeaderMap, Method, Request, StatusCode};
 use crate::outbound::{self, is_https};
 use crate::platform::FetchError;
 use crate::redact::Redactor;
+use crate::reply_memory::Share;
 use crate::{Body, Platform};
 
 /// How much of a reply is read. Its copies as text, as base64 and in the response fit a Worker's memory
@@ -80,12 +81,12 @@ async fn exchange(
             },
         };
         let reply = Reply { status: head.status, headers: head.headers, body: Vec::new(), has_more: false };
-        read(body, outcome.reply.insert(reply)).await?;
+        read(body, outcome.reply.insert(reply), platform.reply_memory.share()).await?;
         return followed.map_err(Failure::Redirect);
     }
 }
 
-async fn read(mut body: Body, reply: &mut Reply) -> Result<(), Failure> {
+async fn read(mut body: Body, reply: &mut Reply, mut share: Share) -> Result<(), Failure> {
     while let Some(chunk) = body.next().await {
         let chunk = chunk.map_err(|_| Failure::BrokeOff)?;
         let room = MAX_REPLY_BYTES - reply.body.len();
@@ -94,6 +95,7 @@ async fn read(mut body: Body, reply: &mut Reply) -> Result<(), Failure> {
             reply.has_more = true;
             break;
         }
+        share.hold(reply.body.len()).await;
     }
     Ok(())
 }

@@ -129,7 +129,9 @@ impl Operation {
                 ));
             }
         };
-        reply::Presenter { operation: self, source, redactor: &redactor, selection }.present(outcome)
+        let builtins = &*platform.builtins;
+        reply::Presenter { operation: self, source, redactor: &redactor, selection, builtins }
+            .present(outcome)
     }
 
     fn request(

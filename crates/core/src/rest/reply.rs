@@ -13,7 +13,7 @@ use super::exchange::{Failure, MAX_REPLY_BYTES, Outcome, Reply};
 use super::{Operation, structured, truncate};
 use crate::bundle::{Location, RestSource};
 use crate::json::{excerpt, first_chars};
-use crate::platform::FetchError;
+use crate::platform::{Builtins, FetchError};
 use crate::redact::Redactor;
 use crate::select::Selection;
 use crate::{Content, ResourceContents, ToolResult};
@@ -38,6 +38,7 @@ pub(super) struct Presenter<'a> {
     pub(super) source: &'a RestSource,
     pub(super) redactor: &'a Redactor,
     pub(super) selection: Option<&'a Selection>,
+    pub(super) builtins: &'a dyn Builtins,
 }
 
 impl Presenter<'_> {
@@ -142,12 +143,21 @@ impl Presenter<'_> {
         let declared = label.and_then(|label| Encoding::for_label_no_replacement(label.as_str().as_bytes()));
         // A beginning may end in half a secret, which would not be recognized.
         let end = reply.body.len().saturating_sub(if is_beginning { self.redactor.longest() } else { 0 });
-        let (text, encoding, is_lossy) =
-            declared.unwrap_or(UTF_8).decode(reply.body.get(..end).unwrap_or_default());
-        if is_lossy && !is_beginning {
+        let bytes = reply.body.get(..end).unwrap_or_default();
+        let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((declared.unwrap_or(UTF_8), 0));
+        let bytes = bytes.get(bom..).unwrap_or_default();
+        let decode = |is_strict| match (encoding == UTF_8, is_strict) {
+            (true, true) => str::from_utf8(bytes).ok().map(Cow::Borrowed),
+            (true, false) => Some(String::from_utf8_lossy(bytes)),
+            (false, _) => self.builtins.decode(encoding.name(), bytes, is_strict).map(Cow::Owned),
+        };
+        if let Some(text) = decode(true) {
+            return text;
+        }
+        if !is_beginning {
             notes.push(format!("Bytes that are not valid {} are shown as \u{fffd}.", encoding.name()));
         }
-        text
+        decode(false).unwrap_or_else(|| String::from_utf8_lossy(bytes))
     }
 
     /// The chosen fields, chosen before anything is cut.

@@ -126,13 +126,24 @@ impl Duplex {
                 endpoint::refusal(response.status())
             });
         }
-        let mut parser = Events::default();
-        let split = move |chunk: Result<Bytes, _>| match chunk.map(|chunk| parser.push(&chunk)) {
-            Ok(Ok(events)) => events.into_iter().map(Ok).collect(),
-            Ok(Err(too_large)) => vec![Err(Fault::from(too_large))],
-            Err(_) => vec![Err(Fault::Broken("broke its connection".into()))],
-        };
-        let mut events = response.into_body().map(split).flat_map(stream::iter).boxed();
+        let (mut body, mut share) = (response.into_body(), endpoint.platform.reply_memory.share());
+        let mut events = generate(|out| async move {
+            let mut parser = Events::default();
+            let fault = loop {
+                match body.next().await.map(|chunk| chunk.map(|chunk| parser.push(&chunk))) {
+                    Some(Ok(Ok(events))) => {
+                        for event in events {
+                            out.emit(Ok(event)).await;
+                        }
+                    }
+                    Some(Ok(Err(too_large))) => break too_large.into(),
+                    Some(Err(_)) => break Fault::Broken("broke its connection".into()),
+                    None => return,
+                }
+                share.hold(parser.held()).await;
+            };
+            out.emit(Err(fault)).await;
+        });
         let first = events.next().await.transpose()?.filter(|event| event.name == "endpoint");
         let posts = endpoint.at(first.ok_or_else(Fault::nonsense)?.data.trim_ascii())?;
         let reads = events.flat_map(|event| {

@@ -14,6 +14,7 @@ use crate::credentials::Grant;
 use crate::generate::{Emitter, generate};
 use crate::jsonrpc::{Message, Payload, Raw};
 use crate::platform::Clock;
+use crate::reply_memory::Share;
 use crate::{Body, Platform, ReadError, headers, outbound};
 
 const MAX_REDIRECTS: usize = 3;
@@ -128,7 +129,7 @@ impl Endpoint {
         generate(move |out| async move {
             let read = match is_stream(&response) {
                 true => endpoint.read_stream(response.into_body(), resumes, &out).await,
-                false => read_whole(response.into_body(), &out).await,
+                false => read_whole(response.into_body(), endpoint.platform.reply_memory.share(), &out).await,
             };
             if let Err(fault) = read {
                 out.emit(Err(fault)).await;
@@ -144,13 +145,14 @@ impl Endpoint {
     ) -> Result<(), Fault> {
         let (mut events, mut empty_resumptions) = (Events::default(), 0);
         loop {
-            let before = events.last_id.clone();
+            let (before, mut share) = (events.last_id.clone(), self.platform.reply_memory.share());
             while let Some(Ok(chunk)) = body.next().await {
                 for event in events.push(&chunk)?.into_iter().filter(|event| event.name.is_empty()) {
                     for message in parse(&event.data)? {
                         out.emit(Ok(message)).await;
                     }
                 }
+                share.hold(events.held()).await;
             }
             empty_resumptions = if events.last_id == before { empty_resumptions + 1 } else { 0 };
             let Some(last_id) =
@@ -179,8 +181,8 @@ pub(super) fn is_stream(response: &Response<Body>) -> bool {
     response.status().is_success() && media_type.to_ascii_lowercase().starts_with(EVENT_STREAM)
 }
 
-async fn read_whole(body: Body, out: &Emitter<Result<Message, Fault>>) -> Result<(), Fault> {
-    let json = body.read(MAX_MESSAGE_BYTES).await.map_err(|error| match error {
+async fn read_whole(body: Body, share: Share, out: &Emitter<Result<Message, Fault>>) -> Result<(), Fault> {
+    let json = body.read_within(MAX_MESSAGE_BYTES, share).await.map_err(|error| match error {
         ReadError::TooLarge(_) => Fault::from(TooLarge),
         ReadError::Broken(_) => Fault::Broken("broke off its reply".into()),
     })?;

@@ -83,6 +83,11 @@ impl Events {
         Ok(events)
     }
 
+    /// The bytes of the event that is not yet whole.
+    pub(crate) fn held(&self) -> usize {
+        self.lines.partial.len() + self.data.len()
+    }
+
     /// Forgets an event that a broken connection left unfinished.
     pub(crate) fn reconnect(&mut self) {
         *self = Self { last_id: self.last_id.take(), retry_ms: self.retry_ms, ..Self::default() };

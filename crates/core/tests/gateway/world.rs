@@ -56,6 +56,8 @@ impl World {
             secrets: self.clone(),
             store: self.clone(),
             log: self.clone(),
+            builtins: Arc::new(Libraries),
+            reply_memory: Default::default(),
         }
     }
 
