@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use http::Uri;
 use memchr::memmem;
+use serde::de::IgnoredAny;
 
 use crate::bundle::Template;
 use crate::json::{Tokens, quote, unquote};
@@ -13,7 +14,7 @@ use crate::jsonrpc::Object;
 use crate::platform::Secrets;
 use crate::rest::COMPONENT;
 
-const MASK: &str = "[redacted]";
+pub(crate) const MASK: &str = "[redacted]";
 /// A shorter value, such as a version, is no secret, and hiding it would garble every reply.
 const MIN_SECRET_BYTES: usize = 4;
 /// A shorter secret turns up inside other words by chance, so it is hidden only where it stands alone.
@@ -105,14 +106,31 @@ impl Redactor {
         let json = object.to_raw();
         let text = String::from_utf8_lossy(json.as_ref());
         // An escape can hide a secret from a plain search.
-        if self.0.is_empty() || !(text.contains("\\u") || self.finds_secret_in(text.as_bytes())) {
+        if self.0.is_empty() || !(text.contains('\\') || self.finds_secret_in(text.as_bytes())) {
             return object;
         }
-        let clean_token = |token| match unquote(token).ok().filter(|_| token.starts_with('"')) {
-            Some(string) if self.finds_secret_in(string.as_bytes()) => Cow::Owned(quote(&self.clean(string))),
-            _ => Cow::Borrowed(token),
-        };
-        Object::parse(&Tokens::new(&text).map(clean_token).collect::<String>().into()).unwrap_or_default()
+        let cleaned = Tokens::new(&text)
+            .map(|token| if token.starts_with('"') { self.clean_token(token) } else { token.into() });
+        Object::parse(&cleaned.collect::<String>().into()).unwrap_or_default()
+    }
+
+    /// Like [`Self::clean`], but JSON stays JSON: a number that is a secret becomes a string.
+    pub(crate) fn clean_keeping_json<'a>(&self, text: Cow<'a, str>) -> Cow<'a, str> {
+        let Cow::Owned(cleaned) = self.clean(&*text) else { return text };
+        let is_json = |text: &str| serde_json::from_str::<IgnoredAny>(text).is_ok();
+        if is_json(&cleaned) || !is_json(&text) {
+            return cleaned.into();
+        }
+        // Cleaned as text too, since a secret may span tokens.
+        self.clean(Tokens::new(&text).map(|token| self.clean_token(token)).collect::<String>())
+    }
+
+    fn clean_token<'a>(&self, token: &'a str) -> Cow<'a, str> {
+        match if token.starts_with('"') { unquote(token) } else { Ok(token.into()) } {
+            Ok(text) if self.finds_secret_in(text.as_bytes()) => quote(&self.clean(text)).into(),
+            Ok(_) => token.into(),
+            Err(_) => self.clean(token),
+        }
     }
 
     /// An API that gets `Bearer abc`, `session=abc` or a Basic password echoes only the secret itself.

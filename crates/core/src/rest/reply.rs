@@ -156,9 +156,8 @@ impl Presenter<'_> {
             notes.push("`select` was not applied: the reply is not JSON.".into());
             return self.fit(text, has_more, notes);
         };
-        let mut remarks = Vec::new();
-        let kept = selection.apply(&json, &mut remarks);
-        notes.extend(remarks.into_iter().map(|remark| self.redactor.clean(remark).into_owned()));
+        // Secrets go first, since a note quotes the start of the reply's names.
+        let kept = selection.apply(&self.redactor.clean_keeping_json(json.into()), notes);
         if has_more {
             notes.push(format!(
                 "The reply is truncated after {MAX_REPLY_MIB} MiB. {}",
@@ -181,7 +180,7 @@ impl Presenter<'_> {
         // A beginning that is mostly one unfinished string says more as text.
         let compacted = compacted.filter(|json| !has_more || json.len() > room);
         let is_json = compacted.is_some();
-        let text = self.redactor.clean(compacted.map_or(Cow::Borrowed(text), Cow::Owned));
+        let text = self.redactor.clean_keeping_json(compacted.map_or(Cow::Borrowed(text), Cow::Owned));
         if fits(&text) {
             return text.into_owned();
         }

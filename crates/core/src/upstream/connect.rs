@@ -149,12 +149,12 @@ impl Upstream {
                 RpcError::METHOD_NOT_FOUND | RpcError::UNSUPPORTED_VERSION | RpcError::HEADER_MISMATCH => {
                     Fault::Stale("refused initialize".into())
                 }
-                _ => Fault::Unavailable(format!("refused initialize: {}", jsonrpc::clipped(&error.message))),
+                _ => Fault::Unavailable(format!("refused initialize: {}", self.quoted(call, &error.message))),
             })?;
         let agreed = result.read::<String>("protocolVersion").ok_or_else(Fault::nonsense)?;
         let revision = Revision::parse(&agreed).ok().filter(|revision| !revision.is_stateless());
         let revision = revision.ok_or_else(|| {
-            Fault::Unavailable(format!("speaks the unknown MCP {}", jsonrpc::clipped(&agreed)))
+            Fault::Unavailable(format!("speaks the unknown MCP {}", self.quoted(call, &agreed)))
         })?;
         let wire = with_headers(opening.wire.clone(), revision, pending.session.as_deref());
         self.in_time(wire.tell(jsonrpc::notification("notifications/initialized", &Object::default())))

@@ -15,8 +15,10 @@ use crate::mirrored::MirroredArgument;
 const MAX_TOOL_NAME: usize = 64;
 
 pub(crate) struct Item {
-    /// Its name or URI at the upstream.
+    /// Its name or URI at the upstream. It may hold a secret, so it goes nowhere else.
     pub(crate) original: Arc<str>,
+    /// The same without secrets.
+    pub(crate) shown: Arc<str>,
     pub(crate) listing: Listing,
     pub(crate) mirrored: Vec<MirroredArgument>,
 }
@@ -24,17 +26,21 @@ pub(crate) struct Item {
 impl Upstream {
     /// `None` for one that is filtered out, or would cost the client its whole list.
     pub(super) fn item(&self, call: &Call, list: List, entry: &Raw) -> Option<Item> {
-        let mut definition = self.redacted(call, entry.object().unwrap_or_default());
-        let original = definition
-            .read::<String>(list.key_field())
-            .filter(|key| !key.is_empty() && definition.read::<String>("name").is_some());
-        let Some(original) = original else {
+        let key_of = |definition: &Object| {
+            definition
+                .read::<String>(list.key_field())
+                .filter(|key| !key.is_empty() && definition.read::<String>("name").is_some())
+        };
+        let definition = entry.object().unwrap_or_default();
+        let original = key_of(&definition);
+        let mut definition = self.redacted(call, definition);
+        let Some((original, shown)) = original.zip(key_of(&definition)) else {
             self.report(call, &format!("lists an item without a name in {}", list.method()));
             return None;
         };
         let name = match list {
-            List::Tools | List::Prompts => self.plain_name(list, &original),
-            List::Resources | List::Templates => self.public_uri(&original),
+            List::Tools | List::Prompts => self.plain_name(list, &shown),
+            List::Resources | List::Templates => self.public_uri(&shown),
         };
         let mut mirrored = Vec::new();
         if list == List::Tools {
@@ -42,15 +48,12 @@ impl Upstream {
             else {
                 self.report(
                     call,
-                    &format!(
-                        "lists the tool \"{}\" without an object as its inputSchema",
-                        clipped(&original)
-                    ),
+                    &format!("lists the tool \"{}\" without an object as its inputSchema", clipped(&shown)),
                 );
                 return None;
             };
             let is_read_only = definition.child("annotations").read("readOnlyHint") == Some(true);
-            if !self.admits(&[&original, &name], is_read_only) {
+            if !self.admits(&[&original, &format!("{}{original}", self.source.prefix), &name], is_read_only) {
                 return None;
             }
             mirrored = MirroredArgument::all_in(&schema);
@@ -61,6 +64,7 @@ impl Upstream {
         let definition = definition.with(list.key_field(), &name).to_raw();
         Some(Item {
             original: original.into(),
+            shown: shown.into(),
             listing: Listing { source: self.source.name.as_str().into(), name: name.into(), definition },
             mirrored,
         })
@@ -76,16 +80,16 @@ impl Upstream {
             && (is_read_only || !source.read_only)
     }
 
-    fn plain_name(&self, list: List, original: &str) -> String {
-        let name = format!("{}{original}", self.source.prefix);
-        if list == List::Prompts || is_tool_name(&name) { name } else { self.distinct_name(list, original) }
+    fn plain_name(&self, list: List, shown: &str) -> String {
+        let name = format!("{}{shown}", self.source.prefix);
+        if list == List::Prompts || is_tool_name(&name) { name } else { self.distinct_name(list, shown) }
     }
 
     /// A name that no other source has, whatever its prefix. The hash comes right after the prefix, so
     /// that `crm` with `eu_x` leaves the names that begin `crm_eu_` to the source of that prefix.
-    pub(crate) fn distinct_name(&self, list: List, original: &str) -> String {
-        let hash = key::sha256(&format!("{}\n{original}", self.source.name));
-        let name = format!("{}x{}_{original}", self.source.prefix, &hash[..6]);
+    pub(crate) fn distinct_name(&self, list: List, shown: &str) -> String {
+        let hash = key::sha256(&format!("{}\n{shown}", self.source.name));
+        let name = format!("{}x{}_{shown}", self.source.prefix, &hash[..6]);
         if list == List::Prompts {
             return name;
         }

@@ -9,7 +9,7 @@ use super::{Fault, Item, Upstream};
 use crate::bundle::McpLink;
 use crate::call::Call;
 use crate::gateway::List;
-use crate::jsonrpc::{Object, Raw, RpcError, clipped};
+use crate::jsonrpc::{Object, Raw, RpcError};
 use crate::store::Partition;
 use crate::sync::lock;
 
@@ -143,7 +143,7 @@ impl Upstream {
                     return Err(Fault::Broken(format!(
                         "refused {}: {}",
                         list.method(),
-                        clipped(&error.message)
+                        self.quoted(call, &error.message)
                     )));
                 }
             };
@@ -175,7 +175,7 @@ impl Upstream {
             }
         }
         let mut seen = HashSet::new();
-        listed.items.retain(|item| seen.insert(item.original.clone()));
+        listed.items.retain(|item| seen.insert(item.shown.clone()));
         Ok(listed)
     }
 

@@ -31,7 +31,7 @@ use pool::Pool;
 use crate::bundle::{McpLink, McpSource};
 use crate::call::Call;
 use crate::gateway::rounds::{self, Round, Step};
-use crate::jsonrpc::{Object, Outcome, Raw, RpcError};
+use crate::jsonrpc::{Object, Outcome, Raw, RpcError, clipped};
 use crate::platform::{Background, Processes};
 use crate::redact::Redactor;
 use crate::sync::lock;
@@ -206,6 +206,11 @@ impl Upstream {
                     .with(call.visit.keyring.secrets_in(&self.source.credentials))
             }
         }
+    }
+
+    /// The start of something that it said. Secrets go first, so that the cut splits none.
+    fn quoted(&self, call: &Call, text: &str) -> String {
+        clipped(&self.redactor(call).clean(text)).into()
     }
 
     fn redacted(&self, call: &Call, object: Object) -> Object {

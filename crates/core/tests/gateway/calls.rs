@@ -64,3 +64,16 @@ async fn a_client_is_answered_in_a_type_that_it_accepts() {
     assert_eq!(Call::get_user("a").without("accept").send(&server).await.status, 200);
     assert_eq!(Call::get_user("a").header("accept", "text/html").send(&server).await.status, 406);
 }
+
+#[tokio::test]
+async fn a_note_of_select_shows_no_part_of_a_long_secret() {
+    let (server, world) = start_with(|settings| settings.discovery = edgemcp_core::bundle::Discovery::Search);
+    let token = "0123456789".repeat(60);
+    world.set("API_TOKEN", &token);
+    world.publish("https://api.test/users/a", json!({ token: 1 }));
+    let arguments = json!({ "apiId": "getUser", "params": { "name": "a" }, "select": ["gone"] });
+    let reply = Call::modern("tools/call", json!({ "name": "executeApi", "arguments": arguments }))
+        .send(&server)
+        .await;
+    assert!(reply.text.contains("found no gone") && !reply.text.contains("0123456789"), "{reply:?}");
+}

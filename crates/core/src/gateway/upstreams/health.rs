@@ -31,10 +31,7 @@ impl Upstreams {
             let its = named.iter().filter(|it| std::ptr::eq(it.upstream, *upstream));
             let tools = its
                 .map(|it| {
-                    (
-                        it.renamed.as_deref().unwrap_or(&it.item.listing.name).into(),
-                        (*it.item.original).into(),
-                    )
+                    (it.renamed.as_deref().unwrap_or(&it.item.listing.name).into(), (*it.item.shown).into())
                 })
                 .collect();
             let described = match listed {

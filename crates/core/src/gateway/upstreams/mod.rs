@@ -17,6 +17,7 @@ use http::HeaderMap;
 use super::{List, Listing};
 use crate::call::Call;
 use crate::jsonrpc::{Object, Outcome, Raw, RpcError};
+use crate::redact::MASK;
 use crate::upstream::{Ask, Fault, Freshness, Item, Listed, Upstream};
 
 pub(crate) struct Upstreams(pub(super) Vec<Upstream>);
@@ -81,7 +82,7 @@ impl Upstreams {
                         && !call.visit.gateway.has_own(list, name)
                 };
                 let renamed = (is_name && !(is_own() && taken.insert(name)))
-                    .then(|| upstream.distinct_name(list, &item.original));
+                    .then(|| upstream.distinct_name(list, &item.shown));
                 named.push(Named { upstream, item, renamed });
             }
         }
@@ -125,7 +126,7 @@ impl Upstreams {
             let named = self.name_all(call, list, &answers);
             let found = named.iter().find(is_it).or_else(|| {
                 named.iter().find(|it| {
-                    it.upstream.distinct_name(list, &it.item.original) == name
+                    it.upstream.distinct_name(list, &it.item.shown) == name
                         && call.visit.caller.may_use(list, &it.item.listing.name)
                 })
             });
@@ -184,7 +185,14 @@ impl Upstreams {
     }
 
     pub(super) async fn read_resource(&self, call: &Call, uri: &str) -> Option<Outcome> {
-        let (upstream, original) = self.of_uri(uri)?;
+        let (upstream, shown) = self.of_uri(uri)?;
+        // Only the list knows what a mask stands for.
+        let listed = match shown.contains(MASK) {
+            true => upstream.list(call, List::Resources, Freshness::Routing).await.ok(),
+            false => None,
+        };
+        let item = listed.iter().flat_map(|listed| &listed.items).find(|item| *item.shown == *shown);
+        let original = item.map_or(shown, |item| &item.original);
         let ask = Ask {
             method: "resources/read".into(),
             params: call.request.params.clone().with("uri", original),

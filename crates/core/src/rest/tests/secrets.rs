@@ -66,3 +66,10 @@ fn a_variable_that_holds_the_url_hides_only_its_tokens() {
     assert_eq!(called.request().uri(), echo);
     assert_eq!(called.texts(), ["https://api.test/hooks/[redacted]/1?format=json&key=[redacted]"]);
 }
+
+#[test]
+fn json_stays_json_when_a_number_in_it_is_a_secret() {
+    let echo = r#"{"id": 123456, "text": "is 123456", "other": 7}"#;
+    let called = call("GET /").header("x-api-key", "123456").answer(typed("application/json", echo)).run();
+    assert_eq!(called.texts(), [r#"{"id":"[redacted]","text":"is [redacted]","other":7}"#]);
+}

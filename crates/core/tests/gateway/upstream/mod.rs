@@ -7,6 +7,7 @@ mod listeners;
 mod names;
 mod passing;
 mod programs;
+mod secrets;
 mod tracing;
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

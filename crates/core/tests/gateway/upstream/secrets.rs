@@ -1,0 +1,72 @@
+//! What an upstream says of the gateway's secrets.
+
+use super::*;
+
+#[tokio::test(start_paused = true)]
+async fn no_part_of_a_long_secret_in_a_refusal_is_shown() {
+    let token = "0123456789".repeat(20);
+    for (method, is_error) in [("initialize", true), ("initialize", false), ("tools/list", true)] {
+        let Rig { one, world, behind, .. } = rig("legacy");
+        world.set("API_TOKEN", &token);
+        let echo = format!("bad {token}");
+        behind.script(move |_, request| {
+            let error =
+                json!({ "jsonrpc": "2.0", "id": request["id"], "error": { "code": 1, "message": echo } });
+            let reply = match is_error {
+                true => Some(Response::new(error.to_string().into())),
+                false => result(request, json!({ "protocolVersion": echo })),
+            };
+            reply.filter(|_| request["method"] == method)
+        });
+        let told = call("large", json!({})).send(&one).await.text + &json!(world.log()).to_string();
+        assert!(told.contains("bad [redacted]") && !told.contains("0123456789"), "{told}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_is_hidden_in_json_inside_a_text_and_beside_a_broken_escape() {
+    let Rig { one, world, behind, .. } = rig("modern");
+    world.set("API_TOKEN", "abcd/efgh1234");
+    for echo in [r#"{\"key\":\"abcd\\/efgh1234\"}"#, r"\ud83d abcd/efgh1234"] {
+        behind.script(move |_, request| {
+            let content = format!(r#"[{{"type":"text","text":"{echo}"}}]"#);
+            let reply =
+                format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"content":{content}}}}}"#, request["id"]);
+            (request["method"] == "tools/call").then(|| Response::new(reply.into()))
+        });
+        let told = call("large", json!({})).send(&one).await.text;
+        assert!(told.contains("[redacted]") && !told.contains("efgh"), "{told}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_name_that_holds_a_secret_is_filtered_and_routed_as_the_upstream_has_it() {
+    let filtered =
+        McpSource { exclude: vec!["acme_drop".into(), "a_acme_wipe".into()], ..prefixed("modern", "a") };
+    let Rig { one, world, behind, .. } = rig_of(vec![filtered], true);
+    world.set("API_TOKEN", "acme");
+    behind.script(|_, request| {
+        let tools =
+            ["acme_search", "acme_drop", "acme_wipe"].map(|name| json!({ "name": name, "inputSchema": {} }));
+        let is = |field: &str, value: &str| (request["params"][field] == value).to_string();
+        let answer = match request["method"].as_str()? {
+            "tools/list" => json!({ "tools": tools }),
+            "tools/call" => json!({ "content": [{ "type": "text", "text": is("name", "acme_search") }] }),
+            "resources/list" => json!({ "resources": [{ "name": "db", "uri": "db://acme/users" }] }),
+            "resources/read" => {
+                json!({ "contents": [{ "uri": "db://acme/users", "text": is("uri", "db://acme/users") }] })
+            }
+            _ => return None,
+        };
+        result(request, answer)
+    });
+    let tools = list_tools().send(&one).await.result();
+    assert_eq!(text(&call(&names(&tools)[0], json!({})).send(&one).await.result()), "true");
+    assert_eq!(names(&tools).len(), 1);
+    let resources = Call::modern("resources/list", json!({})).send(&one).await.result();
+    let read = Call::modern("resources/read", json!({ "uri": resources["resources"][0]["uri"] }));
+    let read = read.send(&one).await.result();
+    assert_eq!(read["contents"][0]["text"], "true");
+    let health = one.check_sources("default", invocation()).await.unwrap();
+    assert!(!json!([tools, resources, read, health, world.log()]).to_string().contains("acme"));
+}
