@@ -9,7 +9,7 @@ use super::search_mode::{self, Catalog, MetaTool};
 use super::upstreams::Gathered;
 use super::{Gateway, List, Listing, older};
 use crate::access::{Caller, leaves_its_folder};
-use crate::bundle::BundleError;
+use crate::bundle::{BundleError, Discovery};
 use crate::call::Call;
 use crate::jsonrpc::{Object, Outcome, Raw, RpcError, clipped};
 use crate::search::Effect;
@@ -60,12 +60,14 @@ impl Gateway {
         let definitions = if list == List::Tools && self.searches(&listings, caller)? {
             // An MCP source may add any kind of tool while a client keeps this list.
             let may_write = self.settings.mcp_sources.iter().any(|source| !source.read_only);
-            let effect =
-                if may_write { Effect::default() } else { self.catalog(listings, caller)?.common_effect() };
+            let effect = if may_write {
+                Effect::default()
+            } else {
+                Catalog::new(&self.rest.tools, listings, &self.last_index, caller)?.common_effect()
+            };
             search_mode::definitions(effect, &if caller.is_limited() { String::new() } else { self.about() })
         } else {
-            let compiled =
-                if list == List::Tools { self.rest.seen_by(caller)?.1 } else { Default::default() };
+            let compiled = if list == List::Tools { self.rest.seen_by(caller)? } else { Default::default() };
             let adapt = if call.client.revision.is_stateless() { Raw::clone } else { older::definition };
             let others: Vec<_> = listings.iter().map(|listing| adapt(&listing.definition)).collect();
             Raw::array([&*compiled].into_iter().chain(others.iter().map(Raw::as_ref)))
@@ -78,13 +80,12 @@ impl Gateway {
 
     /// A key that may use only a few tools is given them as a list.
     fn searches(&self, others: &[Listing], caller: &Caller) -> Result<bool, BundleError> {
-        let (count, compiled) = self.rest.seen_by(caller)?;
-        let bytes: usize = others.iter().map(|listing| listing.definition.as_ref().len()).sum();
-        Ok(self.settings.discovery.searches(count + others.len(), compiled.len() + bytes))
-    }
-
-    fn catalog<'a>(&'a self, others: Vec<Listing>, caller: &'a Caller) -> Result<Catalog<'a>, BundleError> {
-        Catalog::new(&self.rest.tools, others, &self.last_index, caller)
+        let discovery = self.settings.discovery;
+        if discovery != Discovery::Auto {
+            return Ok(discovery == Discovery::Search);
+        }
+        let other_bytes: usize = others.iter().map(|listing| listing.definition.as_ref().len()).sum();
+        self.rest.exceed(caller, |count, bytes| discovery.searches(count + others.len(), bytes + other_bytes))
     }
 
     /// What its sources are for.
@@ -111,24 +112,30 @@ impl Gateway {
     /// `None` if the gateway is not in search mode, where the name may be that of a real tool.
     async fn call_meta_tool(&self, tool: MetaTool, call: &Arc<Call>) -> Result<Option<Object>, RpcError> {
         let caller = &call.visit.caller;
-        let mut own = self.toolkits.list(List::Tools, call).await;
-        own.retain(|listing| caller.sees(List::Tools, &listing.name));
         let target = call.request.params.child("arguments").read::<String>("apiId");
+        let mut settled = None;
         // A call to a source of the gateway's own waits for no MCP source.
-        let is_settled = self.searches(&own, caller)?
-            && target.is_some_and(|name| self.has_own(List::Tools, &name) && caller.sees(List::Tools, &name));
-        let gathered = if is_settled {
-            Gathered { listings: own, ..Gathered::default() }
-        } else {
-            self.gather(List::Tools, call).await
-        };
-        // While a source is down the catalog is smaller than the one that the client was shown.
-        let may_have_searched = gathered.is_partial && self.settings.discovery.searches(usize::MAX, 0);
-        if !self.searches(&gathered.listings, caller)? && !may_have_searched {
-            return Ok(None);
+        if target.is_some_and(|name| self.has_own(List::Tools, &name) && caller.sees(List::Tools, &name)) {
+            let mut own = self.toolkits.list(List::Tools, call).await;
+            own.retain(|listing| caller.sees(List::Tools, &listing.name));
+            settled = self.searches(&own, caller)?.then_some(own);
         }
+        let (listings, outages, last_index) = match settled {
+            Some(own) => (own, Vec::new(), &self.last_own_index),
+            None => {
+                let Gathered { listings, outages, .. } = self.gather(List::Tools, call).await;
+                // While a source is down the catalog is smaller than the one that the client was shown.
+                let may_have_searched =
+                    !outages.is_empty() && self.settings.discovery.searches(usize::MAX, 0);
+                if !may_have_searched && !self.searches(&listings, caller)? {
+                    return Ok(None);
+                }
+                (listings, outages, &self.last_index)
+            }
+        };
         call.observed.runs(&call.request.params.required_text("name")?);
-        search_mode::call(self, &self.catalog(gathered.listings, caller)?, tool, call).await.map(Some)
+        let catalog = Catalog::new(&self.rest.tools, listings, last_index, caller)?;
+        search_mode::call(self, &catalog, &outages, tool, call).await.map(Some)
     }
 
     /// The one way to a tool, for a direct call and for search mode. `headers` mirror its arguments.
@@ -155,7 +162,7 @@ impl Gateway {
             None => Box::pin(self.upstreams.run(call, List::Tools, name, arguments, headers)).await,
             found => found,
         };
-        let result = outcome.ok_or_else(|| unknown("tool", name))??;
+        let result = older::with_data_as_text(outcome.ok_or_else(|| unknown("tool", name))??);
         Ok(selection.into_iter().fold(result, |result, selection| selection.apply_to_result(result)))
     }
 

@@ -57,6 +57,8 @@ pub(crate) struct Gateway {
     rest: RestTools,
     toolkits: Mounted,
     last_index: LastIndex,
+    /// Of the toolkits alone, so that a call which asks no MCP source leaves the index of all in place.
+    last_own_index: LastIndex,
 }
 
 impl Gateway {
@@ -96,6 +98,7 @@ impl Gateway {
             rest: RestTools::new(tools),
             toolkits,
             last_index: LastIndex::default(),
+            last_own_index: LastIndex::default(),
             settings,
             platform,
             sealer,

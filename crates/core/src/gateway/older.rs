@@ -42,12 +42,19 @@ pub(super) fn definition(tool: &Raw) -> Raw {
     if is_object || definition.remove("outputSchema").is_none() { tool.clone() } else { definition.to_raw() }
 }
 
+/// Older clients, and many models, are shown only `content`.
+pub(super) fn with_data_as_text(result: Object) -> Object {
+    let is_empty = |blocks: &Raw| blocks.as_ref().iter().all(|byte| b"[] \t\r\n".contains(byte));
+    let data = result.get("structuredContent").filter(|_| result.get("content").is_none_or(is_empty));
+    match data.map(|data| Content::text(String::from_utf8_lossy(data.as_ref()))) {
+        Some(text) => result.with("content", &[text]),
+        None => result,
+    }
+}
+
 fn tool_result(mut result: Object, revision: Revision) -> Object {
-    if !result.get("structuredContent").is_some_and(Raw::is_object)
-        && let Some(data) = result.remove("structuredContent")
-        && result.get("content").and_then(Raw::items).is_none_or(|blocks| blocks.is_empty())
-    {
-        result = result.with("content", &[Content::text(String::from_utf8_lossy(data.as_ref()))]);
+    if !result.get("structuredContent").is_some_and(Raw::is_object) {
+        result.remove("structuredContent");
     }
     if revision < Revision::June2025 {
         result.map_items("content", |item| block(item, revision))

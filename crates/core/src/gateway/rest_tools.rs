@@ -27,18 +27,37 @@ impl RestTools {
         self.tools.definitions()
     }
 
-    /// How many tools `caller` sees, and their definitions with commas between them.
-    pub(super) fn seen_by(&self, caller: &Caller) -> Result<(usize, Cow<'_, [u8]>), BundleError> {
+    /// The definitions that `caller` sees, with commas between them.
+    pub(super) fn seen_by(&self, caller: &Caller) -> Result<Cow<'_, [u8]>, BundleError> {
         if !caller.is_limited() {
-            return Ok((self.tools.count(), self.definitions()?.into()));
+            return Ok(self.definitions()?.into());
         }
-        let mut seen = Vec::new();
-        for position in 0..self.tools.count() {
-            if caller.sees(List::Tools, self.tools.name(position)?) {
-                seen.push(self.tools.definition(position)?);
-            }
+        Ok(self.each_seen_by(caller).collect::<Result<Vec<_>, _>>()?.join(",").into_bytes().into())
+    }
+
+    /// Whether those definitions are `too_many`, by count and bytes. It reads no further than it must.
+    pub(super) fn exceed(
+        &self,
+        caller: &Caller,
+        too_many: impl Fn(usize, usize) -> bool,
+    ) -> Result<bool, BundleError> {
+        if !caller.is_limited() {
+            return Ok(too_many(self.tools.count(), self.definitions()?.len()));
         }
-        Ok((seen.len(), seen.join(",").into_bytes().into()))
+        let (mut seen, mut count, mut bytes) = (self.each_seen_by(caller), 0, 0);
+        while !too_many(count, bytes) {
+            let Some(definition) = seen.next().transpose()? else { return Ok(false) };
+            bytes += definition.len() + usize::from(count > 0);
+            count += 1;
+        }
+        Ok(true)
+    }
+
+    fn each_seen_by(&self, caller: &Caller) -> impl Iterator<Item = Result<&str, BundleError>> {
+        (0..self.tools.count()).filter_map(move |position| match self.tools.name(position) {
+            Ok(name) => caller.sees(List::Tools, name).then(|| self.tools.definition(position)),
+            Err(damaged) => Some(Err(damaged)),
+        })
     }
 
     pub(super) fn find(&self, name: &str) -> Result<Option<Arc<Operation>>, BundleError> {

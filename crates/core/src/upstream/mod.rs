@@ -126,10 +126,13 @@ impl Upstream {
         Ok(Step::Done(result))
     }
 
+    pub(crate) fn explain(&self, call: &Call, fault: &Fault) -> String {
+        format!("The source \"{}\" {}.", self.source.name, self.redactor(call).clean(fault.to_string()))
+    }
+
     /// What the client is told of a fault: for a tool a result, so that the model sees it.
     pub(crate) fn failure(&self, call: &Call, method: &str, fault: &Fault) -> Outcome {
-        let text =
-            format!("The source \"{}\" {}.", self.source.name, self.redactor(call).clean(fault.to_string()));
+        let text = self.explain(call, fault);
         match method {
             "tools/call" if fault.may_have_run() => Ok(Object::of(&ToolResult::error(format!(
                 "{text} The call may have taken effect: check before you repeat it."

@@ -35,6 +35,9 @@ pub(super) fn describe(catalog: &Catalog, hit: Hit, path: Option<String>) -> Res
     let mut parts =
         definition.child("inputSchema").read::<serde_json::Map<_, _>>("properties").unwrap_or_default();
     parts.extend(whole_arguments.as_ref().and_then(Value::as_object).cloned().unwrap_or_default());
+    let is_in_reply = !parts.contains_key("reply") && path.trim().split(['.', '[']).next() == Some("reply");
+    schemas.root =
+        definition.read(if is_in_reply { "outputSchema" } else { "inputSchema" }).unwrap_or_default();
     if let Some(reply) = reply.or_else(|| definition.read("outputSchema")) {
         parts.entry("reply").or_insert(reply);
     }

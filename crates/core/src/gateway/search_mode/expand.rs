@@ -1,4 +1,4 @@
-//! Opens the schemas of a bundle, which refer to shared ones, as far as there is room.
+//! Opens the schemas of a bundle, which refer to shared ones, and those that refer to their own parts, as far as there is room.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -15,6 +15,8 @@ const CHOICES: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 
 pub(super) struct Schemas<'a> {
     tools: &'a Tools,
+    /// What a reference that starts with `#` points into.
+    pub(super) root: Value,
     decoded: HashMap<String, Rc<Value>>,
 }
 
@@ -28,16 +30,19 @@ struct Attempt {
 
 impl<'a> Schemas<'a> {
     pub(super) fn new(tools: &'a Tools) -> Self {
-        Self { tools, decoded: HashMap::new() }
+        Self { tools, root: Value::Null, decoded: HashMap::new() }
     }
 
     fn target(&mut self, schema: &Value) -> Option<Rc<Value>> {
-        let id = schema.get("$ref")?.as_str()?;
-        if !self.decoded.contains_key(id) {
-            self.decoded
-                .insert(id.into(), Rc::new(serde_json::from_str(self.tools.shared_schema(id).ok()??).ok()?));
+        let id = percent_encoding::percent_decode_str(schema.get("$ref")?.as_str()?).decode_utf8_lossy();
+        if !self.decoded.contains_key(&*id) {
+            let target = match id.strip_prefix('#') {
+                Some(pointer) => self.root.pointer(pointer)?.clone(),
+                None => serde_json::from_str(self.tools.shared_schema(&id).ok()??).ok()?,
+            };
+            self.decoded.insert(id.to_string(), Rc::new(target));
         }
-        self.decoded.get(id).cloned()
+        self.decoded.get(&*id).cloned()
     }
 
     /// The part at a dotted path, which passes through arrays and alternatives. The error has the step
@@ -131,7 +136,7 @@ impl<'a> Schemas<'a> {
             let mut inner =
                 |schema, depth, attempt: &mut Attempt| self.expand(schema, depth, nesting + 1, attempt);
             let expanded = match (keyword.as_str(), value) {
-                ("$ref", _) => continue,
+                ("$ref" | "$defs" | "definitions", _) => continue,
                 ("description" | "examples" | "format" | "enum", _) if !attempt.describes => continue,
                 ("properties" | "additionalProperties", Value::Object(_)) if depth == 0 => {
                     attempt.is_cut = true;

@@ -43,7 +43,11 @@ struct Category<'a> {
     count: usize,
 }
 
-pub(super) fn list(catalog: &Catalog, arguments: &Object) -> Result<ToolResult, BundleError> {
+pub(super) fn list(
+    catalog: &Catalog,
+    arguments: &Object,
+    gaps: Option<String>,
+) -> Result<ToolResult, BundleError> {
     let text = |name| arguments.read::<String>(name).filter(|text| !text.trim().is_empty());
     let (query, category) = (text("query"), text("category"));
     let limit =
@@ -72,7 +76,7 @@ pub(super) fn list(catalog: &Catalog, arguments: &Object) -> Result<ToolResult, 
     if hits.is_empty() || (query.is_none() && category.is_none() && skipped == 0) {
         page.categories = categories(catalog)?;
     }
-    page.note = match &category {
+    let note = match &category {
         Some(category) if hits.is_empty() => {
             Some(format!("Nothing matches in the category \"{}\".", clipped(category)))
         }
@@ -82,6 +86,7 @@ pub(super) fn list(catalog: &Catalog, arguments: &Object) -> Result<ToolResult, 
         }
         _ => None,
     };
+    page.note = note.into_iter().chain(gaps).reduce(|note, gaps| format!("{note} {gaps}"));
     page.categories.truncate(MAX_CATEGORIES);
     Ok(ToolResult::json(&page)?)
 }

@@ -12,7 +12,8 @@ pub(super) use catalog::{Catalog, LastIndex};
 use serde::Deserialize;
 pub(super) use tools::{MetaTool, definitions};
 
-use super::Gateway;
+use super::upstreams::Outage;
+use super::{Gateway, List};
 use crate::ToolResult;
 use crate::call::Call;
 use crate::json::Json;
@@ -30,6 +31,7 @@ struct Execution {
 pub(super) async fn call(
     gateway: &Gateway,
     catalog: &Catalog<'_>,
+    outages: &[Outage],
     tool: MetaTool,
     call: &Arc<Call>,
 ) -> Outcome {
@@ -39,7 +41,7 @@ pub(super) async fn call(
         Err(invalid) => return refuse(invalid),
     };
     if tool == MetaTool::List {
-        return Ok(Object::of(&listing::list(catalog, &arguments)?));
+        return Ok(Object::of(&listing::list(catalog, &arguments, gaps(outages, call))?));
     }
     let Ok(Execution { api_id, select }) = arguments.to_raw().decode() else {
         return refuse("`apiId` must be a string, and `select` a list of strings.".into());
@@ -47,6 +49,17 @@ pub(super) async fn call(
     let Some(hit) = catalog.find(&api_id)? else {
         let nearest = catalog.nearest(&api_id)?.join(", ");
         let hint = if nearest.is_empty() { String::new() } else { format!(" The nearest are: {nearest}.") };
+        let prefix = gateway
+            .upstreams
+            .longest_prefix(&api_id)
+            .filter(|_| call.visit.caller.may_use(List::Tools, &api_id));
+        if let Some(Outage { why, .. }) = outages.iter().find(|outage| Some(outage.prefix.as_str()) == prefix)
+        {
+            return refuse(format!(
+                "{why} \"{}\" may be one of its APIs. No call was made.{hint}",
+                clipped(&api_id)
+            ));
+        }
         return refuse(format!("There is no API \"{}\".{hint} Search with listAllApis.", clipped(&api_id)));
     };
     match tool {
@@ -61,6 +74,15 @@ pub(super) async fn call(
             (Err(why), _) | (_, Err(why)) => refuse(why),
         },
     }
+}
+
+/// What the catalog lacks. A caller with only some tools is not told which other sources there are.
+fn gaps(outages: &[Outage], call: &Call) -> Option<String> {
+    (!outages.is_empty()).then(|| {
+        let named = outages.iter().filter(|_| !call.visit.caller.is_limited());
+        let sentences = ["Some APIs may be missing, since a source is down."].into_iter();
+        sentences.chain(named.map(|outage| outage.why.as_str())).collect::<Vec<_>>().join(" ")
+    })
 }
 
 /// The tool that a `tools/call` would run, or none if it only looks at the catalog.

@@ -29,7 +29,14 @@ pub(super) struct Gathered {
     /// When the first of its lists goes stale. A source that gave none makes it stale at once.
     pub(super) fresh_until: Option<Duration>,
     pub(super) is_private: bool,
-    pub(super) is_partial: bool,
+    pub(super) outages: Vec<Outage>,
+}
+
+/// A source that gave no list.
+pub(super) struct Outage {
+    pub(super) prefix: String,
+    /// A sentence that names it.
+    pub(super) why: String,
 }
 
 type Answer<'a> = (&'a Upstream, Result<Arc<Listed>, Fault>);
@@ -47,7 +54,7 @@ impl Upstreams {
         self.0.is_empty()
     }
 
-    fn longest_prefix(&self, name: &str) -> Option<&str> {
+    pub(super) fn longest_prefix(&self, name: &str) -> Option<&str> {
         let prefixes = self.0.iter().map(|upstream| upstream.source.prefix.as_str());
         prefixes.filter(|prefix| name.starts_with(prefix)).max_by_key(|prefix| prefix.len())
     }
@@ -102,6 +109,10 @@ impl Upstreams {
                 Listing { source: item.listing.source.clone(), name: name.into(), definition }
             }
         };
+        let outage = |(upstream, listed): &Answer| {
+            let why = upstream.explain(call, listed.as_ref().err()?);
+            Some(Outage { prefix: upstream.source.prefix.clone(), why })
+        };
         let lists = || answers.iter().map(|(_, listed)| listed.as_ref().ok());
         Gathered {
             listings: self.name_all(call, list, &answers).into_iter().map(listing).collect(),
@@ -109,7 +120,7 @@ impl Upstreams {
                 .map(|listed| listed.map_or(Duration::ZERO, |listed| listed.fresh_until))
                 .min(),
             is_private: lists().flatten().any(|listed| !listed.is_public),
-            is_partial: lists().any(|listed| listed.is_none()),
+            outages: answers.iter().filter_map(outage).collect(),
         }
     }
 

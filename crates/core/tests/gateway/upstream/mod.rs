@@ -7,6 +7,7 @@ mod listeners;
 mod names;
 mod passing;
 mod programs;
+mod searching;
 mod secrets;
 mod tracing;
 

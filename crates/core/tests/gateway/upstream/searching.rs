@@ -1,0 +1,69 @@
+//! Search mode over an upstream's tools.
+
+use super::*;
+
+/// The source `a` lists `tool` among enough others for search, and answers a call with data alone.
+fn searching(tool: Value, others: &[McpSource]) -> Rig {
+    let rig = rig_of([&[prefixed("modern", "a")], others].concat(), true);
+    rig.behind.script(move |host, request| {
+        let filler = (0..120).map(|number| json!({ "name": format!("t{number}"), "inputSchema": {} }));
+        match (host, request["method"].as_str()?) {
+            ("modern", "tools/list") => {
+                result(request, json!({ "tools": Value::from_iter(filler.chain([tool.clone()])) }))
+            }
+            ("modern", "tools/call") => result(request, json!({ "structuredContent": { "total": 3 } })),
+            _ => None,
+        }
+    });
+    rig
+}
+
+fn plain() -> Value {
+    json!({ "name": "sum", "inputSchema": {} })
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_with_data_alone_has_it_as_text_too() {
+    let Rig { one, .. } = searching(plain(), &[]);
+    let older = Session::open(&one).await.call("tools/call", json!({ "name": "a_sum" }));
+    for asked in [older, call("executeApi", json!({ "apiId": "a_sum" }))] {
+        let result = asked.send(&one).await.result();
+        assert_eq!((text(&result), &result["structuredContent"]["total"]), (r#"{"total":3}"#, &json!(3)));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_source_that_is_down_is_named() {
+    let Rig { one, .. } = searching(plain(), &[prefixed("dead", "b")]);
+    let down = "The source \"b\" gave no reply";
+    for (tool, arguments) in [
+        ("listAllApis", json!({})),
+        ("listAllApis", json!({ "query": "nothing" })),
+        ("getApiDetails", json!({ "apiId": "b_sum" })),
+        ("executeApi", json!({ "apiId": "b_sum" })),
+    ] {
+        let result = call(tool, arguments).send(&one).await.result();
+        assert!(text(&result).replace('\\', "").contains(down), "{result}");
+    }
+    let misspelt = call("executeApi", json!({ "apiId": "a_sun" })).send(&one).await.result();
+    assert!(text(&misspelt).starts_with("There is no API"), "{misspelt}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_path_follows_the_references_of_a_tools_own_schemas() {
+    let schema = |field: &str| {
+        let node =
+            json!({ "properties": { field: { "type": "string" }, "next": { "$ref": "#/$defs/A%20node" } } });
+        json!({ "type": "object", "properties": { "first": { "$ref": "#/$defs/A%20node" } }, "$defs": { "A node": node } })
+    };
+    let Rig { one, .. } =
+        searching(json!({ "name": "sum", "inputSchema": schema("in"), "outputSchema": schema("out") }), &[]);
+    for (path, field) in [("first", "in"), ("first.next.next", "in"), ("reply.first", "out")] {
+        let details =
+            call("getApiDetails", json!({ "apiId": "a_sum", "path": path })).send(&one).await.result();
+        assert_eq!(
+            details["structuredContent"]["schema"]["properties"][field]["type"], "string",
+            "{details}"
+        );
+    }
+}
