@@ -6,6 +6,7 @@
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
+use std::ops::Range;
 
 use serde_json::value::RawValue;
 
@@ -240,6 +241,44 @@ pub(crate) fn elements(json: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Valid JSON in one spelling: no spacing, no needless escapes, members by name, numbers as written.
+/// It builds no tree, which would cost many times the text's size.
+pub(crate) fn canonical(json: &str) -> String {
+    let mut out = String::with_capacity(json.len());
+    // For each open object, where its names are in `out`.
+    let mut open: Vec<Vec<Range<usize>>> = Vec::new();
+    let mut previous = 0;
+    for token in Tokens::new(json) {
+        match (token, open.last_mut()) {
+            ("{", _) => open.push(Vec::new()),
+            (":", Some(names)) => names.push(previous..out.len()),
+            ("}", _) => sort_members(&mut out, &open.pop().unwrap_or_default()),
+            _ => {}
+        }
+        previous = out.len();
+        match token.contains('\\').then(|| unquote(token)) {
+            Some(Ok(unescaped)) => out.push_str(&quote(&unescaped)),
+            _ => out.push_str(token),
+        }
+    }
+    out
+}
+
+/// Sorts the members that `json` ends with.
+fn sort_members(json: &mut String, names: &[Range<usize>]) {
+    let [first, _, ..] = names else { return };
+    let mut order: Vec<_> = (0..names.len()).collect();
+    order.sort_by_key(|&at| names.get(at).and_then(|name| json.get(name.start + 1..name.end - 1)));
+    let mut sorted = String::with_capacity(json.len() - first.start);
+    for at in order {
+        let end = names.get(at + 1).map_or(json.len(), |next| next.start - 1);
+        sorted.push_str(if sorted.is_empty() { "" } else { "," });
+        sorted.extend(names.get(at).and_then(|name| json.get(name.start..end)));
+    }
+    json.truncate(first.start);
+    json.push_str(&sorted);
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -260,6 +299,14 @@ mod tests {
         assert_eq!(Json::parse(&nested(100_000)), Err(JsonError::TooDeep));
         assert_eq!(Json::parse("[1 2]"), Err(JsonError::Syntax));
         assert_eq!(Json::parse(r#""\ud83d""#), Err(JsonError::LoneSurrogate));
+    }
+
+    #[test]
+    fn the_canonical_form_is_that_of_a_sorted_value() {
+        let text = r#"{ "b": [{ "z": 1.5, "a b": "\u00e9\/", "a": {} }, []], "a": { "y": null, "x": ":" } }"#;
+        let mut value: serde_json::Value = serde_json::from_str(text).unwrap();
+        value.sort_all_objects();
+        assert_eq!(canonical(text), value.to_string());
     }
 
     proptest! {

@@ -4,9 +4,10 @@
 //! state, and is run again with the answers. For a stateless client the state travels sealed; for an
 //! older one the rounds happen here, as requests to the client.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::call::{ANSWER_WITHIN, Call};
+use crate::json::canonical;
 use crate::jsonrpc::{Object, Outcome, Raw, RpcError};
 use crate::revision::Revision;
 use crate::{key, random};
@@ -92,18 +93,16 @@ async fn input_required(call: &Call, questions: &Object, state: &Object) -> Outc
 fn purpose(call: &Call) -> String {
     let (visit, request) = (&call.visit, &call.request);
     let field =
-        |name| request.params.get(name).map(|raw| raw.decode().unwrap_or_else(|_| json!(raw.as_ref())));
-    let arguments: Value = field("arguments").unwrap_or(json!({}));
-    let mut purpose = json!([
-        visit.gateway.id,
-        visit.caller.identity,
-        request.method,
-        field("name"),
-        field("uri"),
-        arguments
+        |name, absent: &'static str| request.params.get(name).cloned().unwrap_or(Raw::trusted(absent));
+    let purpose = Raw::array([
+        Raw::of(&visit.gateway.id),
+        Raw::of(&visit.caller.identity),
+        Raw::of(&request.method),
+        field("name", "null"),
+        field("uri", "null"),
+        field("arguments", "{}"),
     ]);
-    purpose.sort_all_objects();
-    format!("requestState {}", key::sha256(&purpose.to_string()))
+    format!("requestState {}", key::sha256(&canonical(&String::from_utf8_lossy(purpose.as_ref()))))
 }
 
 fn check_capabilities(call: &Call, questions: &Object) -> Result<(), RpcError> {

@@ -198,3 +198,25 @@ async fn a_log_message_never_reaches_another_clients_call() {
         assert!(!other.text.contains("notifications/message"), "{dialect}: {}", other.text);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn state_is_bound_to_every_digit_of_the_arguments_and_not_to_their_spelling() {
+    let Rig { one, behind, .. } = rig("modern");
+    behind.script(|_, request| {
+        result(request, json!({ "resultType": "input_required" }))
+            .filter(|_| request["method"] == "tools/call")
+    });
+    let send = async |arguments: &str, state: &Value| {
+        let meta = json!({ "io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {} });
+        let params =
+            json!({ "name": "large", "arguments": "ARGUMENTS", "requestState": state, "_meta": meta });
+        let body = request("tools/call", params).to_string().replace("\"ARGUMENTS\"", arguments);
+        let call = Call::new("POST", body).header("mcp-protocol-version", MODERN);
+        call.header("mcp-method", "tools/call").header("mcp-name", "large").send(&one).await
+    };
+    let first = send(r#"{"to":9,"x":[{"id":123456789012345678901234,"é":1}]}"#, &Value::Null).await.result();
+    let state = &first["requestState"];
+    send(r#"{ "x": [{ "\u00e9": 1, "id": 123456789012345678901234 }], "to": 9 }"#, state).await.result();
+    let other = send(r#"{"to":9,"x":[{"id":123456789012345678901235,"é":1}]}"#, state).await;
+    assert_eq!(other.failure(), (200, -32602));
+}
