@@ -142,8 +142,10 @@ impl Call {
 
     /// Sends the notification of a change, with whatever `tag` adds to its parameters.
     pub(crate) async fn announce(&self, change: &Change, tag: impl FnOnce(Object) -> Object) {
-        let (method, params) = change.notification();
-        self.notify(method, &tag(params)).await;
+        if self.visit.caller.hears(change) {
+            let (method, params) = change.notification();
+            self.notify(method, &tag(params)).await;
+        }
     }
 
     /// Reports progress, if the client asked for that.

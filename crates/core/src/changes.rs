@@ -66,7 +66,12 @@ pub(crate) struct Interest {
 impl Interest {
     /// An update may be of a resource inside the one that was subscribed to.
     pub(crate) fn covers(&self, change: &Change) -> bool {
-        let Change::Resource(uri) = change else { return self.changes().contains(change) };
+        let uri = match change {
+            Change::ToolList => return self.tools_list_changed,
+            Change::PromptList => return self.prompts_list_changed,
+            Change::ResourceList => return self.resources_list_changed,
+            Change::Resource(uri) => uri,
+        };
         let is_within = |outer: &String| {
             uri.strip_prefix(outer.trim_end_matches('/'))
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '#', '?']))
@@ -96,14 +101,13 @@ impl Recent {
     /// The wanted changes after number `seen`. A listener that has fallen behind the log is told,
     /// without numbers, that everything it wants has changed.
     pub(crate) fn after(&self, seen: u64, interest: &Interest) -> Vec<(Option<u64>, Change)> {
-        let wanted = interest.changes();
         let forgotten = self.newest.saturating_sub(self.changes.len() as u64);
         if seen < forgotten {
-            return wanted.into_iter().map(|change| (None, change)).collect();
+            return interest.changes().into_iter().map(|change| (None, change)).collect();
         }
         let news = (forgotten + 1..)
             .zip(&self.changes)
-            .filter(|(number, change)| *number > seen && wanted.contains(change));
+            .filter(|(number, change)| *number > seen && interest.covers(change));
         news.map(|(number, change)| (Some(number), change.clone())).collect()
     }
 }

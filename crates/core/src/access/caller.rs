@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use wildmatch::WildMatch;
 
+use crate::Change;
 use crate::bundle::{KeySettings, OauthSettings};
 use crate::gateway::List;
 use crate::jsonrpc::clipped;
@@ -89,6 +90,11 @@ impl Caller {
     /// Whether an item exists for it. What a key may not use, it is never shown.
     pub(crate) fn sees(&self, list: List, name: &str) -> bool {
         self.may_use(list, name) || (list == List::Tools && self.missing_scope(name).is_some())
+    }
+
+    /// A subscription may be older than its key's limits, and covers the resources inside its own.
+    pub(crate) fn hears(&self, change: &Change) -> bool {
+        !matches!(change, Change::Resource(uri) if !self.sees(List::Resources, uri))
     }
 
     pub(crate) fn may_use(&self, list: List, name: &str) -> bool {

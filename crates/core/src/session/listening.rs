@@ -1,14 +1,12 @@
 //! The change notifications of a session.
 
 use std::future::ready;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 
 use super::{STATE, Session};
 use crate::call::Visit;
-use crate::gateway::Gateway;
 use crate::generate::generate;
 use crate::jsonrpc::{self, Raw};
 use crate::store::StoreError;
@@ -32,7 +30,7 @@ impl Session {
     /// that resumes gets those after `resume_after` again.
     pub(crate) async fn take_news(
         &self,
-        gateway: &Gateway,
+        Visit { gateway, caller, .. }: &Visit,
         resume_after: Option<u64>,
     ) -> Result<Vec<Heard>, StoreError> {
         let recent = gateway.recent_changes().await?;
@@ -52,7 +50,8 @@ impl Session {
             let (method, params) = change.notification();
             (number, Some(jsonrpc::notification(method, &params)))
         };
-        let mut news: Vec<Heard> = changes.into_iter().map(notify).collect();
+        let mut news: Vec<Heard> =
+            changes.into_iter().filter(|(_, change)| caller.hears(change)).map(notify).collect();
         if seen < recent.newest && news.last().is_none_or(|(number, _)| *number != Some(recent.newest)) {
             news.push((Some(recent.newest), None));
         }
@@ -73,7 +72,7 @@ impl Session {
 
     /// Notifications as they come, until the session ends or the store stays down.
     pub(crate) fn listen(self, visit: Visit) -> BoxStream<'static, Heard> {
-        let own = self.clone().own_news(visit.gateway.clone());
+        let own = self.clone().own_news(visit.clone());
         if visit.gateway.upstreams.is_empty() || !visit.gateway.holds_streams {
             return own;
         }
@@ -83,8 +82,9 @@ impl Session {
             .boxed()
     }
 
-    fn own_news(self, gateway: Arc<Gateway>) -> BoxStream<'static, Heard> {
+    fn own_news(self, visit: Visit) -> BoxStream<'static, Heard> {
         generate(|out| async move {
+            let gateway = &visit.gateway;
             let changes =
                 if gateway.offer.can_change() { gateway.changes.wakeups() } else { stream::empty().boxed() };
             let mut wakeups = stream::select(self.wakeups(), changes);
@@ -93,7 +93,7 @@ impl Session {
                 if session.state.listeners > self.state.listeners {
                     self.records.clock.sleep(FIRST_PICK).await;
                 }
-                let Ok(news) = self.records.patiently(|| session.take_news(&gateway, None)).await else {
+                let Ok(news) = self.records.patiently(|| session.take_news(&visit, None)).await else {
                     return;
                 };
                 for heard in news {

@@ -60,7 +60,7 @@ async fn listen(
         session.enlist().await?;
     }
     let start = (Some(resume_after.unwrap_or(session.state.changes_seen)), None);
-    let waiting = [start].into_iter().chain(session.take_news(&gateway, resume_after).await?);
+    let waiting = [start].into_iter().chain(session.take_news(&exchange.visit, resume_after).await?);
     if !gateway.holds_streams {
         return Ok(sse::response(waiting.map(encode).collect::<Vec<Bytes>>().concat().into()));
     }

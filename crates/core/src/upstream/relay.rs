@@ -7,6 +7,7 @@ use futures_util::stream::StreamExt;
 use super::duplex::Reader;
 use super::link::{Ask, Link, Pending};
 use super::{Fault, Upstream};
+use crate::Change;
 use crate::call::{Call, LogLevel};
 use crate::gateway::rounds;
 use crate::jsonrpc::{self, Message, Object, Outcome, Raw, Request, RpcError};
@@ -80,7 +81,11 @@ impl Upstream {
                     return Ok(jsonrpc::outcome(&response));
                 }
                 Message::Response(_) => {}
-                Message::Notification { method, params } => self.pass_on(call, &method, params).await,
+                Message::Notification { method, params } => match Change::announced_by(&method, &params) {
+                    // On a duplex the listeners have heard it themselves.
+                    Some(change) if link.duplex().is_none() => self.spread(call, change).await,
+                    _ => self.pass_on(call, &method, params).await,
+                },
                 Message::Request(request) => {
                     let asked = clock.now();
                     self.answer(call, link, request).await?;
@@ -90,6 +95,31 @@ impl Upstream {
             }
         }
         Err(Fault::TimedOut((self.timeout() * MAX_TIMEOUTS).as_millis()))
+    }
+
+    /// Tells listeners and other instances of a change that came on a request's own stream.
+    async fn spread(&self, call: &Call, change: Change) {
+        let gateway = &call.visit.gateway;
+        // A client that is told of a change while it lists would list again, for ever.
+        let can_tell = gateway.holds_streams && !call.request.method.ends_with("/list");
+        let change = match change {
+            Change::Resource(uri) => Change::Resource(self.public_uri(&self.redactor(call).clean(uri))),
+            _ if !can_tell => return self.lists.forget(),
+            list => {
+                self.mark_changed(call).await;
+                list
+            }
+        };
+        match (&change, &call.client.session) {
+            // Its session at the upstream is its own, and so may the resource be.
+            (Change::Resource(_), Some(session)) => {
+                if gateway.offer.interest(session.state.subscriptions.clone()).covers(&change) {
+                    call.announce(&change, |params| params).await;
+                }
+            }
+            (Change::Resource(_), None) if !can_tell || self.is_personal(call) => {}
+            _ => gateway.changes.publish(change).await.unwrap_or_default(),
+        }
     }
 
     pub(super) async fn pass_on(&self, call: &Call, method: &str, params: Object) {

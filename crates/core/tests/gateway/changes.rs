@@ -140,3 +140,37 @@ async fn a_subscription_counts_even_if_a_listener_has_just_read_the_session() {
         assert_eq!(opening.take_output().unwrap().next().await["params"], note);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_update_inside_a_subscribed_resource_is_heard_if_the_key_sees_it() {
+    let allowed = ["note://a", "note://a/text"].map(String::from).to_vec();
+    let (one, two, _) = instances_with(false, |settings| settings.keys[1].resources = Some(allowed));
+    let listening = listen(json!({ "resourceSubscriptions": ["note://a"] }));
+    let mut events = listening.header("authorization", &format!("Bearer {OTHER_KEY}")).open(&one).await;
+    events.next().await;
+    for uri in ["note://ab", "note://a/hidden", "note://a/text"] {
+        announce(&two, json!({ "resource": uri })).await;
+    }
+    assert_eq!(events.next().await["params"]["uri"], "note://a/text");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_hears_nothing_of_a_resource_that_its_key_has_lost() {
+    let (wide, _, world) = instances();
+    let session = Session::open(&wide).await;
+    for uri in ["note://a/text", "note://b/text"] {
+        session.call("resources/subscribe", json!({ "uri": uri })).send(&wide).await.result();
+    }
+    let narrowed = bundle(|settings| {
+        let kit = edgemcp_core::bundle::RustSource { toolkit: "kit".into(), ..Default::default() };
+        settings.rust_sources.push(kit);
+        settings.keys[0].resources = Some(vec!["note://b/*".into()]);
+    });
+    let narrow =
+        Server::new(narrowed, world.platform(), Options { toolkits: vec![toolkit()], ..Options::default() });
+    let mut events = session.http("GET").open(&narrow).await;
+    for uri in ["note://a/text", "note://b/text"] {
+        announce(&wide, json!({ "resource": uri })).await;
+    }
+    assert_eq!(events.next().await["params"]["uri"], "note://b/text");
+}

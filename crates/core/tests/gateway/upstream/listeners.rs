@@ -127,3 +127,48 @@ async fn a_call_waits_while_a_question_on_the_listeners_stream_is_open() {
     let (reply, _) = tokio::join!(session.call("tools/call", calling("large", json!({}))).send(&one), person);
     assert_eq!(text(&reply.result()), "decline");
 }
+
+/// Answers each call with a stream that has these notifications before the response.
+fn notifying(behind: &Behind, notifications: Vec<Value>) {
+    behind.script(move |_, request| {
+        let response = json!({ "jsonrpc": "2.0", "id": request["id"], "result": { "content": [] } });
+        let events: String =
+            notifications.iter().chain([&response]).map(|it| format!("data: {it}\n\n")).collect();
+        let reply = Response::builder().header("content-type", "text/event-stream").body(events.into());
+        reply.ok().filter(|_| request["method"] == "tools/call")
+    });
+}
+
+#[tokio::test(start_paused = true)]
+async fn changes_on_a_calls_own_stream_reach_listeners_and_other_instances() {
+    let Rig { one, two, behind, .. } = rig("legacy");
+    let wanted = json!({ "toolsListChanged": true, "resourceSubscriptions": ["note://a/text"] });
+    let mut events =
+        Call::modern("subscriptions/listen", json!({ "notifications": wanted })).open(&two).await;
+    events.next().await;
+    list_tools().send(&two).await.result();
+    pass(1).await;
+    let updated = notification("notifications/resources/updated", json!({ "uri": "note://a/text" }));
+    notifying(&behind, vec![notification("notifications/tools/list_changed", json!({})), updated]);
+    call("large", json!({})).send(&one).await.result();
+    let lists = behind.count("tools/list");
+    list_tools().send(&two).await.result();
+    assert_eq!(behind.count("tools/list"), lists + 1);
+    assert_eq!(events.next().await["method"], "notifications/tools/list_changed");
+    assert_eq!(events.next().await["params"]["uri"], "note://a/text");
+    assert!(events.is_silent().await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_update_on_a_sessions_call_goes_to_that_session_alone() {
+    let Rig { one, behind, .. } = rig("legacy");
+    let (caller, other, note) =
+        (Session::open(&one).await, Session::open(&one).await, json!({ "uri": "note://a/text" }));
+    for session in [&caller, &other] {
+        session.call("resources/subscribe", note.clone()).send(&one).await.result();
+    }
+    let mut overheard = other.http("GET").open(&one).await;
+    notifying(&behind, vec![notification("notifications/resources/updated", note.clone())]);
+    let reply = caller.call("tools/call", calling("large", json!({}))).send(&one).await;
+    assert!(reply.text.contains("note://a/text") && overheard.is_silent().await, "{reply:?}");
+}
