@@ -10,7 +10,8 @@ use std::ops::Range;
 
 use serde_json::value::RawValue;
 
-const MAX_DEPTH: usize = 128;
+/// How deep arrays and objects may nest.
+pub(crate) const MAX_DEPTH: usize = 128;
 
 /// A JSON value that borrows from its text. `Display` writes it compactly.
 #[derive(Debug, Clone, PartialEq)]
@@ -154,6 +155,11 @@ impl fmt::Display for Json<'_> {
             }
         }
     }
+}
+
+/// JSON without the byte order mark that some editors save it with.
+pub(crate) fn without_bom(json: &[u8]) -> &[u8] {
+    json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
 }
 
 /// `text` as a JSON string.

@@ -10,7 +10,6 @@ mod trying;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use error::AdminError;
 use http::header::{CACHE_CONTROL, USER_AGENT};
 use http::request::Parts;
@@ -20,6 +19,7 @@ use serde::de::DeserializeOwned;
 
 use crate::access::{self, origin};
 use crate::bundle::{GatewaySettings, Timestamp};
+use crate::json::without_bom;
 use crate::jsonrpc::{Raw, clipped};
 use crate::live::audit::AuditRecord;
 use crate::live::{MAX_GATEWAYS, Permitted, State};
@@ -167,12 +167,8 @@ fn json(status: StatusCode, value: &impl Serialize) -> Answer {
     Ok(transport::json_response(status, Raw::of(value)))
 }
 
-/// A JSON body as editors save it.
-fn without_bom(body: &Bytes) -> Bytes {
-    body.slice_ref(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body))
-}
-
 async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T, AdminError> {
-    let bytes = without_bom(&body.read(MAX_SETTINGS_BYTES).await?);
-    serde_json::from_slice(&bytes).map_err(|error| AdminError::invalid(format!("The body is wrong: {error}")))
+    let bytes = body.read(MAX_SETTINGS_BYTES).await?;
+    serde_json::from_slice(without_bom(&bytes))
+        .map_err(|error| AdminError::invalid(format!("The body is wrong: {error}")))
 }

@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::key_values::with_sealed_values;
-use super::{Admin, AdminError, Answer, json, read_json, without_bom};
+use super::{Admin, AdminError, Answer, json, read_json};
 use crate::bundle::{Bundle, BundledGateway, KeySettings, check_gateway_id};
 use crate::changes::{Change, ChangeLog};
+use crate::json::without_bom;
 use crate::jsonrpc::Object;
 use crate::live::{
     self, Content, FRESH_FOR, MAX_CONTENT_BYTES, PIECE_BYTES, Part, State, StoredKey, Version,
@@ -122,7 +123,7 @@ impl Admin<'_> {
         let definition = body.read(limit).await.map_err(|error| {
             if matches!(error, ReadError::TooLarge(_)) { too_large() } else { error.into() }
         })?;
-        let definition = without_bom(&definition);
+        let definition = definition.slice_ref(without_bom(&definition));
         let table = Object::parse(&definition)
             .map_err(|error| AdminError::invalid(format!("The body is no JSON object: {error}")))?;
         let compilation = compiler.compile(id, &definition).map_err(AdminError::invalid)?;

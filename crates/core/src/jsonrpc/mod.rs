@@ -6,9 +6,13 @@ mod raw;
 use bytes::Bytes;
 pub(crate) use error::{RpcError, clipped};
 pub(crate) use raw::{Object, Raw};
+use serde::de::IgnoredAny;
 
-/// How deep arrays and objects may nest in a message.
-const MAX_DEPTH: usize = 128;
+use crate::json::{MAX_DEPTH, without_bom};
+
+/// Workers' free plan allows a request 50 subrequests.
+const MAX_CLIENT_BATCH: usize = 50;
+const MAX_SERVER_BATCH: usize = 1000;
 
 /// What a request comes to.
 pub(crate) type Outcome = Result<Object, RpcError>;
@@ -64,8 +68,17 @@ pub(crate) enum Payload {
 }
 
 impl Payload {
+    /// Reads what a server has sent.
     pub(crate) fn parse(body: &Bytes) -> Result<Self, Rejection> {
-        let json = body.slice_ref(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii());
+        Self::parse_within(body, MAX_SERVER_BATCH)
+    }
+
+    pub(crate) fn from_client(body: &Bytes) -> Result<Self, Rejection> {
+        Self::parse_within(body, MAX_CLIENT_BATCH)
+    }
+
+    fn parse_within(body: &Bytes, max_batch: usize) -> Result<Self, Rejection> {
+        let json = body.slice_ref(without_bom(body).trim_ascii());
         if nests_too_deep(&json) {
             return Err(
                 RpcError::invalid_request(format!("The JSON nests deeper than {MAX_DEPTH} levels")).into()
@@ -76,7 +89,14 @@ impl Payload {
         }
         let value = serde_json::from_slice(&json)
             .map_err(|error| RpcError::new(RpcError::PARSE, format!("The body is not JSON: {error}")))?;
-        match Raw::within(&json, value).items() {
+        let batch = Raw::within(&json, value);
+        // Counting takes no memory, while splitting takes many times the body's size.
+        if batch.decode::<Vec<IgnoredAny>>().is_ok_and(|items| items.len() > max_batch) {
+            return Err(
+                RpcError::invalid_request(format!("A batch may hold at most {max_batch} messages")).into()
+            );
+        }
+        match batch.items() {
             Some(items) if !items.is_empty() => Ok(Self::Batch(items)),
             _ => Err(not_a_message()),
         }

@@ -13,8 +13,7 @@ use crate::refusal::Refusal;
 use crate::revision::Revision;
 use crate::session::{Session, State};
 
-/// Workers' free plan allows a request 50 subrequests, six of them at a time.
-const MAX_BATCH: usize = 50;
+/// Workers allows a request six subrequests at a time.
 const BATCH_CONCURRENCY: usize = 6;
 /// Each request of a session reads its state, so that must stay small.
 const MAX_CAPABILITIES_BYTES: usize = 8 << 10;
@@ -97,9 +96,6 @@ impl Conversation {
     fn members(&self, batch: &[Raw]) -> Result<Vec<Result<Message, Rejection>>, RpcError> {
         if !self.revision.allows_batches() {
             return Err(RpcError::invalid_request(format!("MCP {} has no batches", self.revision.name())));
-        }
-        if batch.len() > MAX_BATCH {
-            return Err(RpcError::invalid_request(format!("A batch may hold at most {MAX_BATCH} messages")));
         }
         let member = |json| match Message::parse(json)? {
             Message::Request(request) if request.method == "initialize" => {

@@ -105,7 +105,7 @@ impl Exchange {
         if declared.is_some_and(|length| length > MAX_REQUEST_BYTES as u64) {
             return Err(Refusal::TooLarge);
         }
-        let payload = Payload::parse(&body.read(MAX_REQUEST_BYTES).await?)?;
+        let payload = Payload::from_client(&body.read(MAX_REQUEST_BYTES).await?)?;
         self.visit.log.payload(&payload);
         Ok(payload)
     }

@@ -73,7 +73,7 @@ impl Peer {
         if line.len() > MAX_REQUEST_BYTES {
             return Err(Refusal::TooLarge);
         }
-        let payload = Payload::parse(line)?;
+        let payload = Payload::from_client(line)?;
         visit.log.payload(&payload);
         let (id, method) = match &payload {
             Payload::Single(Message::Request(request)) => (Some(request.id.clone()), request.method.clone()),

@@ -74,3 +74,10 @@ async fn no_store_is_needed() {
     assert_eq!(Call::new("GET", "").at("/sse").send(&server).await.status, 404);
     assert_eq!(world.trips(), 0);
 }
+
+#[tokio::test]
+async fn a_long_batch_is_refused_as_it_is_read() {
+    let (server, _) = start();
+    let reply = Call::post(&json!(vec![0; 51])).header("mcp-protocol-version", MODERN).send(&server).await;
+    assert!(reply.status == 400 && reply.text.contains("at most 50"), "{reply:?}");
+}
