@@ -100,7 +100,7 @@ async fn connect(project: &Project, mut report: Report, toolkits: Vec<Toolkit>) 
 fn as_json(report: &anyhow::Result<Report>) -> serde_json::Value {
     match report {
         Ok(Report { compiled, variables, answers }) => {
-            let served = |gateway: &CompiledGateway| json!({ "id": gateway.id, "discovery": if searches(gateway, compiled) { "search" } else { "list" } });
+            let served = |gateway: &CompiledGateway| json!({ "id": gateway.id, "discovery": if searches(gateway, compiled, answers) { "search" } else { "list" } });
             let gateways: Vec<_> = compiled.gateways.iter().map(served).collect();
             let spoken = |(id, answer): &(String, SourceHealth)| json!({ "gateway": id, "source": answer.source, "transport": answer.transport, "revision": answer.revision });
             let mut report = json!({ "gateways": gateways, "tools": compiled.tools, "problems": compiled.problems, "variables": variables });
@@ -116,11 +116,17 @@ fn as_json(report: &anyhow::Result<Report>) -> serde_json::Value {
     }
 }
 
-fn searches(CompiledGateway { id, settings, tools, .. }: &CompiledGateway, compiled: &Compiled) -> bool {
+fn searches(
+    CompiledGateway { id, settings, tools, .. }: &CompiledGateway,
+    compiled: &Compiled,
+    answers: &[(String, SourceHealth)],
+) -> bool {
+    let its_answers = answers.iter().filter(|(gateway, _)| gateway == id);
+    let relayed: usize = its_answers.map(|(_, answer)| answer.definition_bytes).sum();
     let with_commas: usize = tools.iter().map(|tool| tool.definition.len() + 1).sum();
     settings.discovery.searches(
         compiled.tools.iter().filter(|tool| tool.gateway == *id).count(),
-        with_commas.saturating_sub(1),
+        with_commas.saturating_sub(1) + relayed,
     )
 }
 
@@ -137,7 +143,7 @@ fn as_lines(Report { compiled, variables, answers }: &Report) -> Vec<String> {
         let uncounted: Vec<_> =
             uncounted.iter().filter(|(_, count)| *count > 0).map(|(kind, _)| *kind).collect();
         let may_grow = settings.discovery == Discovery::Auto && !uncounted.is_empty();
-        lines.push(match (searches(gateway, compiled), may_grow) {
+        lines.push(match (searches(gateway, compiled, answers), may_grow) {
             (true, _) => format!("{id} is served by search"),
             (false, false) => format!("{id} is served as a list"),
             (false, true) => format!(

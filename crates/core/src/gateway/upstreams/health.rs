@@ -19,6 +19,9 @@ pub struct SourceHealth {
     pub revision: Option<&'static str>,
     /// Its tools: the name that clients call, and the name at the source.
     pub tools: Vec<(String, String)>,
+    /// The size of their definitions, which counts towards search mode.
+    #[serde(skip)]
+    pub definition_bytes: usize,
     /// Why it cannot be used, as the end of "The source …".
     pub problem: Option<String>,
 }
@@ -29,6 +32,7 @@ impl Upstreams {
         let named = &self.name_all(call, List::Tools, &answers);
         let checks = answers.iter().map(|(upstream, listed)| async move {
             let its = named.iter().filter(|it| std::ptr::eq(it.upstream, *upstream));
+            let definition_bytes = its.clone().map(|it| it.listing().definition.as_ref().len()).sum();
             let tools = its
                 .map(|it| {
                     (it.renamed.as_deref().unwrap_or(&it.item.listing.name).into(), (*it.item.shown).into())
@@ -41,7 +45,14 @@ impl Upstreams {
             let problem =
                 described.as_ref().err().map(|fault| upstream.redactor(call).clean(fault.to_string()).into());
             let (transport, revision) = described.ok().unzip();
-            SourceHealth { source: upstream.source.name.clone(), transport, revision, tools, problem }
+            SourceHealth {
+                source: upstream.source.name.clone(),
+                transport,
+                revision,
+                tools,
+                definition_bytes,
+                problem,
+            }
         });
         join_all(checks.collect::<Vec<_>>()).await
     }

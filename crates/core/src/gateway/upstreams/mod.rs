@@ -49,6 +49,15 @@ struct Named<'a> {
     renamed: Option<String>,
 }
 
+impl Named<'_> {
+    fn listing(&self) -> Listing {
+        let plain = &self.item.listing;
+        let Some(name) = &self.renamed else { return plain.clone() };
+        let definition = plain.definition.object().unwrap_or_default().with("name", name).to_raw();
+        Listing { source: plain.source.clone(), name: name.as_str().into(), definition }
+    }
+}
+
 impl Upstreams {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -101,21 +110,13 @@ impl Upstreams {
 
     pub(super) async fn gather(&self, call: &Call, list: List) -> Gathered {
         let answers = Self::ask(self.0.iter(), call, list, Freshness::Listing).await;
-        let listing = |Named { item, renamed, .. }: Named| match renamed {
-            None => item.listing.clone(),
-            Some(name) => {
-                let definition =
-                    item.listing.definition.object().unwrap_or_default().with("name", &name).to_raw();
-                Listing { source: item.listing.source.clone(), name: name.into(), definition }
-            }
-        };
         let outage = |(upstream, listed): &Answer| {
             let why = upstream.explain(call, listed.as_ref().err()?);
             Some(Outage { prefix: upstream.source.prefix.clone(), why })
         };
         let lists = || answers.iter().map(|(_, listed)| listed.as_ref().ok());
         Gathered {
-            listings: self.name_all(call, list, &answers).into_iter().map(listing).collect(),
+            listings: self.name_all(call, list, &answers).iter().map(Named::listing).collect(),
             fresh_until: lists()
                 .map(|listed| listed.map_or(Duration::ZERO, |listed| listed.fresh_until))
                 .min(),

@@ -67,3 +67,12 @@ async fn a_path_follows_the_references_of_a_tools_own_schemas() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_check_measures_the_definitions_that_decide_on_search() {
+    let Rig { one, .. } = rig_of(vec![source("modern"), source("legacy")], true);
+    let listed = list_tools().send(&one).await.result();
+    let bytes: usize = listed["tools"].as_array().unwrap().iter().map(|tool| tool.to_string().len()).sum();
+    let checked = one.check_sources("default", invocation()).await.unwrap();
+    assert_eq!(checked.iter().map(|source| source.definition_bytes).sum::<usize>(), bytes);
+}
