@@ -11,6 +11,7 @@ use crate::store::StoreError;
 use crate::{Body, key, transport};
 
 const MAX_KEYS: usize = 1000;
+const MAX_REVOKED: usize = 1000;
 
 /// What may be set on a key.
 #[derive(Deserialize)]
@@ -63,7 +64,7 @@ fn stored_view(key: &StoredKey) -> Value {
 }
 
 /// As the `keys` of a definition, and so without sealed values.
-pub(super) fn as_table(keys: &[StoredKey]) -> Value {
+pub(super) fn as_table(state: &State) -> Value {
     let entry = |key: &KeySettings| {
         let references: Map<_, _> = (key.values.iter())
             .filter_map(|(name, value)| Some((name.clone(), json!(format!("${{{}}}", value.variable()?)))))
@@ -73,11 +74,11 @@ pub(super) fn as_table(keys: &[StoredKey]) -> Value {
             [("sha256".to_owned(), json!(key.sha256))].into_iter().chain(limits_of(key)).chain(values),
         )
     };
-    keys.iter().map(|key| (key.settings.name.clone(), entry(&key.settings))).collect()
+    state.unrevoked_keys().map(|key| (key.settings.name.clone(), entry(&key.settings))).collect()
 }
 
 pub(super) fn check_count(state: &State) -> Result<(), AdminError> {
-    if state.keys.len() > MAX_KEYS {
+    if state.unrevoked_keys().count() > MAX_KEYS {
         Err(AdminError::conflict(format!("A gateway may have {MAX_KEYS} stored keys")))
     } else {
         Ok(())
@@ -85,7 +86,7 @@ pub(super) fn check_count(state: &State) -> Result<(), AdminError> {
 }
 
 fn position(state: &State, name: &str) -> Result<usize, AdminError> {
-    let position = state.keys.iter().position(|key| key.settings.name == name);
+    let position = state.keys.iter().position(|key| !key.is_revoked() && key.settings.name == name);
     position.ok_or_else(|| {
         AdminError::not_found(format!("There is no key called \"{}\"", crate::jsonrpc::clipped(name)))
     })
@@ -116,8 +117,9 @@ impl Admin<'_> {
     }
 
     pub(super) async fn list_keys(&self, id: &str) -> Answer {
-        let (in_file, stored) = (self.file_keys(id)?.unwrap_or_default(), self.state(id).await?.keys);
-        let keys = in_file.iter().map(|key| view(key, "file", None)).chain(stored.iter().map(stored_view));
+        let (in_file, stored) = (self.file_keys(id)?.unwrap_or_default(), self.state(id).await?);
+        let keys =
+            in_file.iter().map(|key| view(key, "file", None)).chain(stored.unrevoked_keys().map(stored_view));
         json(StatusCode::OK, &json!({ "keys": Vec::from_iter(keys) }))
     }
 
@@ -174,7 +176,16 @@ impl Admin<'_> {
 
     pub(super) async fn revoke_key(&self, id: &str, name: &str) -> Answer {
         self.edit_keys(id, "revoke key", name, |state| {
-            position(state, name).map(|at| drop(state.keys.remove(at)))
+            let key = state.keys.remove(position(state, name)?);
+            if key.is_declared {
+                state.keys.push(key.into_revoked());
+            }
+            if state.keys.len() - state.unrevoked_keys().count() > MAX_REVOKED
+                && let Some(oldest) = state.keys.iter().position(StoredKey::is_revoked)
+            {
+                state.keys.remove(oldest);
+            }
+            Ok(())
         })
         .await?;
         Ok(transport::empty_response(StatusCode::NO_CONTENT))

@@ -245,8 +245,9 @@ impl Admin<'_> {
             });
             state.versions.drain(..state.versions.len().saturating_sub(KEPT_VERSIONS));
             if let Some(declared) = &declared_keys {
+                let unrevoked = declared.iter().filter(|key| !state.has_revoked(&key.sha256));
                 let earlier = || state.keys.iter().map(|key| &key.settings);
-                let declared = Vec::from_iter(declared.iter().map(|key| with_sealed_values(key, earlier())));
+                let declared = Vec::from_iter(unrevoked.map(|key| with_sealed_values(key, earlier())));
                 state.keys.retain(|key| {
                     !key.is_declared && declared.iter().all(|new| new.name != key.settings.name)
                 });
@@ -263,6 +264,9 @@ impl Admin<'_> {
         self.registry.live.states.let_go(id, &content).await.ok();
         self.tidy_up(id, &before, &after).await;
         let version = after.versions.last().ok_or_else(|| AdminError::no_gateway(id))?;
+        let revoked = declared_keys.iter().flatten().filter(|key| after.has_revoked(&key.sha256));
+        let revoked = Vec::from_iter(revoked.map(|key| &key.name));
+        let report = report.with_some("revoked_keys", (!revoked.is_empty()).then_some(revoked));
         let status = if before.versions.is_empty() { StatusCode::CREATED } else { StatusCode::OK };
         let mut response =
             transport::json_response(status, report.with("id", id).with("version", &version.number).to_raw());

@@ -39,13 +39,14 @@ impl Admin<'_> {
     async fn summary(&self, id: &str) -> Result<Option<Value>, AdminError> {
         let (_, state) = self.registry.live.states.current(id).await?;
         if let Some(gateway) = self.registry.file_gateway(id)? {
-            let (keys, public) = (gateway.settings.keys.len() + state.keys.len(), gateway.settings.public);
+            let (keys, public) =
+                (gateway.settings.keys.len() + state.unrevoked_keys().count(), gateway.settings.public);
             return Ok(Some(
                 json!({ "id": id, "origin": "file", "tools": gateway.compiled_tools(), "keys": keys, "public": public }),
             ));
         }
         Ok(state.versions.last().map(|it| {
-            json!({ "id": id, "origin": "live", "tools": it.tools, "keys": state.keys.len(), "public": it.public, "version": it.number, "published": it.published })
+            json!({ "id": id, "origin": "live", "tools": it.tools, "keys": state.unrevoked_keys().count(), "public": it.public, "version": it.number, "published": it.published })
         }))
     }
 
@@ -69,7 +70,7 @@ impl Admin<'_> {
         let mut definition = Object::parse(&definition).map_err(crate::store::StoreError::from)?;
         definition.remove("keys");
         if with_keys {
-            definition.set("keys", Raw::of(&keys::as_table(&state.keys)));
+            definition.set("keys", Raw::of(&keys::as_table(&state)));
         }
         let mut response = transport::json_response(StatusCode::OK, definition.to_raw());
         response.headers_mut().extend(version.tag().try_into().map(|tag| (ETAG, tag)));

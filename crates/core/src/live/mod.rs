@@ -149,7 +149,7 @@ impl Live {
 
     pub(crate) async fn key(&self, gateway: &str, sha256: &str) -> Result<Option<KeySettings>, StoreError> {
         self.find(gateway, |state| {
-            state.keys.iter().find(|key| key.settings.sha256 == sha256).map(|key| key.settings.clone())
+            state.unrevoked_keys().find(|key| key.settings.sha256 == sha256).map(|key| key.settings.clone())
         })
         .await
     }

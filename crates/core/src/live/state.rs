@@ -5,6 +5,7 @@
 //! tells an instance whether anything has changed.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +28,16 @@ pub(crate) struct State {
     /// Oldest first; the last is served. None for a gateway of gateway.toml, which has only keys here.
     pub(crate) versions: Vec<Version>,
     pub(crate) keys: Vec<StoredKey>,
+}
+
+impl State {
+    pub(crate) fn unrevoked_keys(&self) -> impl Iterator<Item = &StoredKey> {
+        self.keys.iter().filter(|key| !key.is_revoked())
+    }
+
+    pub(crate) fn has_revoked(&self, sha256: &str) -> bool {
+        self.keys.iter().any(|key| key.is_revoked() && key.settings.sha256 == sha256)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -53,6 +64,20 @@ pub(crate) struct StoredKey {
     pub(crate) created: Timestamp,
     /// It came with a definition, and goes with the next one that has `keys`.
     pub(crate) is_declared: bool,
+}
+
+impl StoredKey {
+    /// What stays of a declared key, so that its file cannot bring it back. No key can have its empty
+    /// name, and it has expired for any release that reads it as a key.
+    pub(crate) fn into_revoked(self) -> Self {
+        let expires = Some(Timestamp::at(Duration::ZERO));
+        let settings = KeySettings { sha256: self.settings.sha256, expires, ..KeySettings::default() };
+        Self { settings, created: self.created, is_declared: false }
+    }
+
+    pub(crate) fn is_revoked(&self) -> bool {
+        self.settings.name.is_empty()
+    }
 }
 
 /// The partition with the directory and the states.
@@ -117,7 +142,7 @@ impl States {
                 return Ok((before, after));
             }
             audits.delete(&audit_key).await.ok();
-            self.0.clock.sleep(random::fraction_of(std::time::Duration::from_millis(50) * attempt)).await;
+            self.0.clock.sleep(random::fraction_of(Duration::from_millis(50) * attempt)).await;
         }
         Err(StoreError("too many editors are changing one gateway".into()).into())
     }

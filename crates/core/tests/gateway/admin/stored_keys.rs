@@ -136,3 +136,23 @@ async fn a_foreign_token_costs_a_public_gateway_no_trip_to_the_store() {
     list_at("open", "some-other-services-token").send(&one).await.result();
     assert_eq!(world.trips(), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_revoked_key_stays_revoked_when_its_file_is_published_again() {
+    let (one, _, _) = instances();
+    let file =
+        |name: &str, key: &str| put(json!({ "tools": ["a"], "keys": { name: { "sha256": sha256(key) } } }));
+    file("ci", "emcp_leaked").send(&one).await;
+    admin("DELETE", "gateways/shop/keys/ci", "").send(&one).await;
+    for name in ["ci", "renamed"] {
+        let published = file(name, "emcp_leaked").send(&one).await.json();
+        assert_eq!(list_at("shop", "emcp_leaked").send(&one).await.status, 401);
+        assert_eq!(published["revoked_keys"], json!([name]));
+        assert_eq!(admin("GET", "gateways/shop/keys", "").send(&one).await.json()["keys"], json!([]));
+        assert!(
+            !admin("GET", "gateways/shop/export", "").send(&one).await.text.contains(&sha256("emcp_leaked"))
+        );
+        file("ci", "emcp_fresh").send(&one).await;
+        assert_eq!(list_at("shop", "emcp_fresh").send(&one).await.status, 200);
+    }
+}
