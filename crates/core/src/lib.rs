@@ -19,6 +19,7 @@ mod json;
 mod jsonrpc;
 pub mod key;
 pub mod live;
+mod meta;
 mod mirrored;
 mod oauth;
 mod outbound;
@@ -45,6 +46,7 @@ mod telemetry;
 pub mod toolkit;
 mod transport;
 mod upstream;
+mod variables;
 pub mod verify;
 
 pub use body::{Body, BodyError, ReadError};
@@ -56,6 +58,7 @@ pub use platform::Platform;
 pub use registry::ADMIN_TOKEN_VARIABLE;
 pub use seal::{MIN_SECRET_CHARS, STATE_KEY_VARIABLE};
 pub use server::{Options, Server, ShortSecret, UnknownGateway, check_secrets};
+pub use sse::Listening;
 pub use telemetry::{Ending, Measurement};
 
 /// The largest request body that a gateway reads.

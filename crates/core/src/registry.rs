@@ -12,6 +12,7 @@ use crate::seal::Sealer;
 use crate::store::StoreError;
 use crate::sync::lock;
 use crate::telemetry::Spans;
+use crate::variables::setting;
 use crate::{Options, Platform};
 
 /// The variable that holds the admin token. Without it there is no admin API, and no gateway or key
@@ -46,11 +47,7 @@ impl Registry {
     }
 
     pub(crate) fn admin_token(&self) -> Option<String> {
-        self.platform
-            .secrets
-            .get(ADMIN_TOKEN_VARIABLE)
-            .map(|token| token.trim().to_owned())
-            .filter(|token| !token.is_empty())
+        setting(&*self.platform.secrets, ADMIN_TOKEN_VARIABLE)
     }
 
     /// A gateway of gateway.toml hides a stored one with the same id.

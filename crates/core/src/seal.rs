@@ -8,8 +8,9 @@ use chacha20poly1305::XChaCha20Poly1305;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use sha2::{Digest, Sha256};
 
+use crate::platform::Secrets;
 use crate::store::{Partition, StoreError};
-use crate::{Platform, random};
+use crate::{Platform, ShortSecret, random};
 
 /// The variable that holds the key. Without it, one is made and kept in the store.
 pub const STATE_KEY_VARIABLE: &str = "EDGEMCP_STATE_KEY";
@@ -18,6 +19,18 @@ pub const MIN_SECRET_CHARS: usize = 32;
 
 const FORMAT_VERSION: u8 = 1;
 const NONCE_BYTES: usize = 24;
+
+/// The key that the operator has set. It is not trimmed: what it has sealed opens only with the same bytes.
+pub(crate) fn state_key(secrets: &dyn Secrets) -> Result<Option<String>, ShortSecret> {
+    long_enough(STATE_KEY_VARIABLE, secrets.get(STATE_KEY_VARIABLE).filter(|key| !key.trim().is_empty()))
+}
+
+pub(crate) fn long_enough(name: &'static str, secret: Option<String>) -> Result<Option<String>, ShortSecret> {
+    match secret {
+        Some(secret) if secret.chars().count() < MIN_SECRET_CHARS => Err(ShortSecret(name)),
+        secret => Ok(secret),
+    }
+}
 
 pub(crate) struct Sealer {
     platform: Platform,
@@ -61,15 +74,11 @@ impl Sealer {
     }
 
     async fn cipher(&self) -> Result<XChaCha20Poly1305, StoreError> {
-        let secret = match self.platform.secrets.get(STATE_KEY_VARIABLE).filter(|secret| !secret.is_empty()) {
-            Some(secret) if secret.chars().count() < MIN_SECRET_CHARS => {
-                return Err(StoreError(format!(
-                    "{STATE_KEY_VARIABLE} must have {MIN_SECRET_CHARS} characters or more"
-                )));
-            }
-            Some(secret) => secret,
-            None => self.stored_key().await?,
-        };
+        let secret =
+            match state_key(&*self.platform.secrets).map_err(|short| StoreError(short.to_string()))? {
+                Some(secret) => secret,
+                None => self.stored_key().await?,
+            };
         Ok(XChaCha20Poly1305::new(&<[u8; 32]>::from(Sha256::digest(secret)).into()))
     }
 

@@ -22,9 +22,8 @@ use crate::store::StoreError;
 use crate::telemetry::TraceContext;
 use crate::toolkit::Toolkit;
 use crate::transport::{self, Endpoint, Exchange};
-use crate::{
-    ADMIN_TOKEN_VARIABLE, Body, MIN_SECRET_CHARS, Platform, STATE_KEY_VARIABLE, SourceHealth, admin, oauth,
-};
+use crate::variables::setting;
+use crate::{ADMIN_TOKEN_VARIABLE, Body, MIN_SECRET_CHARS, Platform, SourceHealth, admin, oauth, seal};
 
 /// What an adapter tells the server, beside its platform.
 #[derive(Clone, Default)]
@@ -57,13 +56,8 @@ pub struct ShortSecret(pub &'static str);
 
 /// Checks the gateway's own secrets, so that an adapter can refuse to start.
 pub fn check_secrets(secrets: &dyn Secrets) -> Result<(), ShortSecret> {
-    let is_short = |name: &&str| {
-        secrets.get(name).is_some_and(|value| (1..MIN_SECRET_CHARS).contains(&value.trim().chars().count()))
-    };
-    [ADMIN_TOKEN_VARIABLE, STATE_KEY_VARIABLE]
-        .into_iter()
-        .find(is_short)
-        .map_or(Ok(()), |name| Err(ShortSecret(name)))
+    seal::long_enough(ADMIN_TOKEN_VARIABLE, setting(secrets, ADMIN_TOKEN_VARIABLE))?;
+    seal::state_key(secrets).map(drop)
 }
 
 /// Serves every gateway of a bundle, and those that the admin API publishes. Clones share their state.

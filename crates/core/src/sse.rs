@@ -15,8 +15,20 @@ use crate::platform::Clock;
 /// Workers sees that a client has left only at the next write or two, and a call should stop soon after.
 pub(crate) const CALL_HEARTBEAT: Duration = Duration::from_secs(3);
 /// Well inside the idle limits of common proxies.
-pub(crate) const LISTENER_HEARTBEAT: Duration = Duration::from_secs(15);
+const LISTENER_HEARTBEAT: Duration = Duration::from_secs(15);
 pub(crate) const HEARTBEAT: Bytes = Bytes::from_static(b":\n\n");
+
+/// In the extensions of a response whose stream only listens. A server that is stopping may end it
+/// without waiting: the client comes back for what it has missed.
+#[derive(Debug, Clone, Copy)]
+pub struct Listening;
+
+/// A response that is marked as [`Listening`].
+pub(crate) fn listening(events: BoxStream<'static, Bytes>, clock: Arc<dyn Clock>) -> Response<Body> {
+    let mut response = with_heartbeats(events, clock, LISTENER_HEARTBEAT);
+    response.extensions_mut().insert(Listening);
+    response
+}
 
 pub(crate) fn response(events: Body) -> Response<Body> {
     let mut response = Response::new(events);

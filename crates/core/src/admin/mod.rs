@@ -1,5 +1,6 @@
 //! The admin API: gateways and keys that change without a deploy. `openapi.json` describes it.
 
+mod chat;
 mod error;
 mod health;
 mod key_values;
@@ -120,7 +121,7 @@ impl Admin<'_> {
     }
 
     fn query(&self, name: &str) -> Option<&str> {
-        self.head.uri.query()?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        headers::query(&self.head.uri, name)
     }
 
     fn now(&self) -> Timestamp {

@@ -1,7 +1,7 @@
 //! New versions of a gateway: compiled in place, uploaded in pieces, or restored.
 
 use http::StatusCode;
-use http::header::{CONTENT_LENGTH, ETAG, IF_MATCH, IF_NONE_MATCH};
+use http::header::{ETAG, IF_MATCH, IF_NONE_MATCH};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -115,10 +115,8 @@ impl Admin<'_> {
             );
             AdminError::new(StatusCode::PAYLOAD_TOO_LARGE, advice)
         };
-        let declared =
-            headers::text(&self.head.headers, CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
         let compiler = compiler
-            .filter(|_| declared.is_none_or(|length| length <= limit as u64))
+            .filter(|_| !headers::declares_more_than(&self.head.headers, limit))
             .ok_or_else(too_large)?;
         let definition = body.read(limit).await.map_err(|error| {
             if matches!(error, ReadError::TooLarge(_)) { too_large() } else { error.into() }

@@ -2,7 +2,7 @@
 
 use crate::jsonrpc::{Object, Outcome, Raw, RpcError};
 use crate::revision::Revision;
-use crate::{Content, ToolResult};
+use crate::{Content, ToolResult, meta};
 
 pub(super) fn adapt(outcome: Outcome, method: &str, revision: Revision) -> Outcome {
     match outcome {
@@ -21,7 +21,7 @@ pub(super) fn adapt(outcome: Outcome, method: &str, revision: Revision) -> Outco
                 result.remove(newer);
             }
             let mut meta = result.child("_meta");
-            if meta.remove("io.modelcontextprotocol/serverInfo").is_some() {
+            if meta.remove(meta::SERVER_INFO).is_some() {
                 result.set("_meta", meta.to_raw());
             }
             Ok(match method {

@@ -1,6 +1,7 @@
 //! How large a definition is compiled in place.
 
 use crate::platform::Secrets;
+use crate::variables::setting;
 
 const VARIABLE: &str = "EDGEMCP_MAX_DEFINITION_BYTES";
 
@@ -11,7 +12,7 @@ pub struct BadLimit;
 
 /// The operator's limit, if one is set. Without it, each runtime has its own.
 pub fn max_definition_bytes(secrets: &dyn Secrets) -> Result<Option<usize>, BadLimit> {
-    let value = secrets.get(VARIABLE).filter(|value| !value.trim().is_empty());
-    let bytes = value.map(|value| value.trim().parse::<u64>()).transpose().map_err(|_| BadLimit)?;
+    let bytes =
+        setting(secrets, VARIABLE).map(|value| value.parse::<u64>()).transpose().map_err(|_| BadLimit)?;
     Ok(bytes.map(|bytes| bytes.try_into().unwrap_or(usize::MAX)))
 }

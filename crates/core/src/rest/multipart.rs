@@ -5,13 +5,13 @@ use super::body::{check_size, field_content};
 use super::style::{self, Escape};
 use crate::bundle::Field;
 use crate::json::Member;
+use crate::random;
 
 /// The boundary and the body.
 pub(super) fn encode(fields: &[Field], members: &[Member]) -> Result<(String, Vec<u8>), Refusal> {
     // No caller can guess it, so no value can end its own part.
-    let mut random = [0; 16];
-    getrandom::fill(&mut random).map_err(|error| Refusal::Settings(format!("no randomness ({error})")))?;
-    let mut parts = Parts { boundary: format!("edgemcp-{}", hex::encode(random)), bytes: Vec::new() };
+    let id = random::id().map_err(|error| Refusal::Settings(format!("no randomness ({error})")))?;
+    let mut parts = Parts { boundary: format!("edgemcp-{id}"), bytes: Vec::new() };
 
     for (name, value) in members.iter().filter(|(_, value)| !value.is_null()) {
         let field = fields.iter().find(|field| field.name == *name);

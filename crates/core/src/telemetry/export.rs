@@ -14,12 +14,12 @@ use http::{HeaderName, HeaderValue, Method, Request};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::setting;
 use super::span::attribute;
 use crate::call::Visit;
 use crate::jsonrpc::{Object, Raw};
 use crate::platform::Secrets;
 use crate::sync::lock;
+use crate::variables::setting;
 use crate::{Platform, outbound};
 
 const ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";

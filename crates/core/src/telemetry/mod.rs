@@ -121,8 +121,3 @@ impl Drop for Stopwatch<'_> {
         }
     }
 }
-
-/// A variable that is set and not blank.
-fn setting(secrets: &dyn crate::platform::Secrets, name: &str) -> Option<String> {
-    secrets.get(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
-}

@@ -1,8 +1,8 @@
 //! Which requests get a span, by OpenTelemetry's `OTEL_TRACES_SAMPLER`.
 
 use super::context::{Parent, SAMPLED};
-use super::setting;
 use crate::platform::Secrets;
+use crate::variables::setting;
 
 /// The last seven bytes of a trace's id are random, so every instance decides alike for one trace.
 const RANDOM_BITS: u32 = 56;

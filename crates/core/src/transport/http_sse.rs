@@ -17,7 +17,7 @@ use crate::refusal::Refusal;
 use crate::request_log::RequestLog;
 use crate::session::{Session, State};
 use crate::store::{Partition, StoreError};
-use crate::{Body, random, sse};
+use crate::{Body, headers, random, sse};
 
 const TRANSPORT: &str = "sse";
 const OUTBOX: &str = "outbox/";
@@ -93,8 +93,7 @@ async fn relay(records: &Partition, idle: Duration, out: &Emitter<Raw>) -> Resul
 }
 
 pub(super) async fn post(exchange: Exchange, body: Body) -> Result<Response<Body>, Refusal> {
-    let query = exchange.head.uri.query().unwrap_or_default();
-    let id = query.split('&').find_map(|pair| pair.strip_prefix("sessionId=")).ok_or(Refusal::NoSession)?;
+    let id = headers::query(&exchange.head.uri, "sessionId").ok_or(Refusal::NoSession)?;
     let session = exchange.sessions(TRANSPORT).find(id).await?.ok_or(Refusal::UnknownSession)?;
     let payload = exchange.read(body).await?;
     let (records, log) = (session.records.clone(), exchange.visit.log.clone());

@@ -22,13 +22,12 @@ use http::request::Parts;
 use http::{Method, Response, StatusCode};
 
 use crate::call::Visit;
+use crate::headers::VERSION_HEADER;
 use crate::jsonrpc::{Message, Payload, Raw};
 use crate::refusal::Refusal;
 use crate::revision::Revision;
 use crate::session::Sessions;
 use crate::{Body, MAX_REQUEST_BYTES, headers, sse};
-
-const VERSION_HEADER: &str = "mcp-protocol-version";
 
 /// A call that is still silent after this long is answered with a stream, which can carry heartbeats.
 const STREAM_AFTER: Duration = Duration::from_secs(1);
@@ -101,8 +100,7 @@ impl Exchange {
     }
 
     async fn read(&self, body: Body) -> Result<Payload, Refusal> {
-        let declared = self.header(header::CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
-        if declared.is_some_and(|length| length > MAX_REQUEST_BYTES as u64) {
+        if headers::declares_more_than(&self.head.headers, MAX_REQUEST_BYTES) {
             return Err(Refusal::TooLarge);
         }
         let payload = Payload::from_client(&body.read(MAX_REQUEST_BYTES).await?)?;
@@ -125,7 +123,7 @@ impl Exchange {
     fn hold_open(self, events: BoxStream<'static, Bytes>) -> Response<Body> {
         let clock = self.visit.gateway.platform.clock.clone();
         let events = events.take_until(self.visit.closing_time());
-        sse::with_heartbeats(events.boxed(), clock, sse::LISTENER_HEARTBEAT)
+        sse::listening(events.boxed(), clock)
     }
 }
 

@@ -10,12 +10,10 @@ use crate::changes::{Interest, MAX_SUBSCRIPTIONS, MAX_URI_BYTES};
 use crate::gateway::{List, SERVER_INFO};
 use crate::generate::{generate, race};
 use crate::jsonrpc::{self, Object, Outcome, Raw, Request, RpcError};
+use crate::meta;
 use crate::revision::Revision;
 use crate::upstream::Overheard;
 
-const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
-const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(super) const LISTEN: &str = "subscriptions/listen";
 
 /// How long a client may keep a list: the longest that it stays blind to a new deployment.
@@ -37,7 +35,7 @@ pub(super) fn claims(request: &Request, in_header: Option<&str>) -> bool {
 }
 
 pub(super) fn declared_version(request: &Request) -> Result<String, RpcError> {
-    request.meta.read(VERSION).ok_or_else(|| lacking(VERSION))
+    request.meta.read(meta::VERSION).ok_or_else(|| lacking(meta::VERSION))
 }
 
 fn lacking(field: &str) -> RpcError {
@@ -48,9 +46,13 @@ fn lacking(field: &str) -> RpcError {
 pub(super) fn client(request: &Request) -> Result<Client, RpcError> {
     // An older version in `_meta` changes nothing: only this era has such requests.
     let revision = Revision::parse(&declared_version(request)?)?.max(Revision::July2026);
-    let capabilities =
-        request.meta.get(CAPABILITIES).and_then(Raw::object).ok_or_else(|| lacking(CAPABILITIES))?;
-    let log_level = request.meta.get(LOG_LEVEL).map(|level| LogLevel::parse(Some(level))).transpose()?;
+    let capabilities = request
+        .meta
+        .get(meta::CAPABILITIES)
+        .and_then(Raw::object)
+        .ok_or_else(|| lacking(meta::CAPABILITIES))?;
+    let log_level =
+        request.meta.get(meta::LOG_LEVEL).map(|level| LogLevel::parse(Some(level))).transpose()?;
     Ok(Client { capabilities, log_level, ..Client::bare(revision) })
 }
 
@@ -77,8 +79,7 @@ async fn answer(call: &Arc<Call>) -> Outcome {
     if !result.has("resultType") {
         result = with_cache_hints(result, call).with("resultType", "complete");
     }
-    let meta =
-        result.child("_meta").with_raw("io.modelcontextprotocol/serverInfo", Raw::trusted(SERVER_INFO));
+    let meta = result.child("_meta").with_raw(meta::SERVER_INFO, Raw::trusted(SERVER_INFO));
     Ok(result.with_raw("_meta", meta.to_raw()))
 }
 
@@ -100,8 +101,7 @@ fn with_cache_hints(result: Object, call: &Call) -> Object {
 async fn listen(call: &Call) -> Outcome {
     let gateway = &call.visit.gateway;
     let interest = granted(call)?;
-    let subscription =
-        Object::default().with_raw("io.modelcontextprotocol/subscriptionId", call.request.id.clone());
+    let subscription = Object::default().with_raw(meta::SUBSCRIPTION, call.request.id.clone());
     let tagged = |params: Object| params.with_raw("_meta", subscription.to_raw());
     // Read before the acknowledgement, so that no later change is missed.
     let mut seen = gateway.changes.recent().await?.newest;

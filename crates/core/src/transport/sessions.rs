@@ -3,14 +3,14 @@
 use http::{HeaderValue, Response, StatusCode};
 
 use super::legacy::{self, Conversation};
-use super::{Accept, Exchange, VERSION_HEADER, empty_response, resumable};
+use super::{Accept, Exchange, empty_response, resumable};
 use crate::Body;
+use crate::headers::{SESSION_HEADER, VERSION_HEADER};
 use crate::jsonrpc::{self, Message, Payload, Rejection, Request};
 use crate::refusal::Refusal;
 use crate::revision::Revision;
 use crate::session::{Session, State};
 
-const SESSION_HEADER: &str = "mcp-session-id";
 const TRANSPORT: &str = "streamable-http";
 
 pub(super) async fn post(

@@ -43,11 +43,10 @@ pub(super) async fn serve(
         _ => sse::HEARTBEAT,
     };
     let events = stream::once(ready(first)).chain(events.map(Some)).map(encode);
-    Ok(sse::with_heartbeats(
-        events.boxed(),
-        clock,
-        if listens { sse::LISTENER_HEARTBEAT } else { sse::CALL_HEARTBEAT },
-    ))
+    Ok(match listens {
+        true => sse::listening(events.boxed(), clock),
+        false => sse::with_heartbeats(events.boxed(), clock, sse::CALL_HEARTBEAT),
+    })
 }
 
 /// Serves whatever is not one request.

@@ -7,19 +7,19 @@ use http::{HeaderName, HeaderValue};
 
 use super::duplex::{Duplex, Keeper, Reader};
 use super::endpoint::Endpoint;
-use super::link::{Ask, Link, SESSION_HEADER, Wire};
+use super::link::{Ask, Link, Wire};
 use super::{Fault, Upstream, relay};
 use crate::bundle::{McpLink, McpTransport, Template};
 use crate::call::Call;
 use crate::credentials::Presented;
 use crate::gateway::SERVER_INFO;
+use crate::headers::{SESSION_HEADER, VERSION_HEADER};
 use crate::jsonrpc::{self, Object, Raw, RpcError};
 use crate::outbound;
 use crate::platform::Program;
 use crate::revision::Revision;
 use crate::sync::lock;
 
-const VERSION_HEADER: &str = "mcp-protocol-version";
 /// Some older programs ignore a request that they do not know, so `initialize` follows after this long.
 const PROBE_PATIENCE: Duration = Duration::from_secs(2);
 

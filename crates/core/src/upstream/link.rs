@@ -12,14 +12,14 @@ use super::endpoint::{self, Endpoint, Incoming};
 use super::{Fault, relay};
 use crate::call::{Call, LogLevel};
 use crate::gateway::SERVER_INFO;
+use crate::headers::SESSION_HEADER;
 use crate::jsonrpc::{self, Message, Object, Raw, RpcError};
 use crate::mirrored::{self, MirroredArgument};
 use crate::platform::Clock;
 use crate::revision::Revision;
 use crate::telemetry::TraceContext;
-use crate::{headers, random};
+use crate::{headers, meta, random};
 
-pub(super) const SESSION_HEADER: &str = "mcp-session-id";
 /// How long a courtesy that nobody waits for may take.
 const COURTESY: Duration = Duration::from_secs(5);
 
@@ -216,7 +216,7 @@ impl Link {
             .request
             .meta
             .iter()
-            .filter(|(name, _)| ask.is_relayed && !name.starts_with("io.modelcontextprotocol/"))
+            .filter(|(name, _)| ask.is_relayed && !name.starts_with(meta::PREFIX))
             .filter(|(name, _)| !TraceContext::NAMES.contains(name));
         // The client's progress token may be that of another client too.
         passed_on.for_each(|(name, value)| {
@@ -227,16 +227,10 @@ impl Link {
         }
         if self.revision.is_stateless() {
             meta = meta
-                .with("io.modelcontextprotocol/protocolVersion", self.revision.name())
-                .with_raw("io.modelcontextprotocol/clientInfo", Raw::trusted(SERVER_INFO))
-                .with_raw(
-                    "io.modelcontextprotocol/clientCapabilities",
-                    relay::capabilities(call, self).to_raw(),
-                )
-                .with_some(
-                    "io.modelcontextprotocol/logLevel",
-                    call.client.log_level.filter(|_| ask.is_relayed),
-                );
+                .with(meta::VERSION, self.revision.name())
+                .with_raw(meta::CLIENT_INFO, Raw::trusted(SERVER_INFO))
+                .with_raw(meta::CAPABILITIES, relay::capabilities(call, self).to_raw())
+                .with_some(meta::LOG_LEVEL, call.client.log_level.filter(|_| ask.is_relayed));
         }
         let mut params = ask.params.clone();
         params.remove("_meta");

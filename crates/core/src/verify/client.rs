@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::probe::{PATIENCE, Probe, Reply};
 use super::{Transport, Verdict};
+use crate::headers::{SESSION_HEADER, VERSION_HEADER};
 use crate::jsonrpc::Object;
 use crate::mirrored::{self, MirroredArgument};
-use crate::outbound;
+use crate::{meta, outbound};
 
 pub(super) const STATELESS: &str = "2026-07-28";
-pub(super) const SESSION_HEADER: &str = "mcp-session-id";
 const TOOL_PATIENCE: Duration = Duration::from_secs(120);
 const MIN_PAUSE: Duration = Duration::from_millis(100);
 const MAX_PAGES: usize = 200;
@@ -136,8 +136,7 @@ impl<'a> Client<'a> {
         body: Option<String>,
         extra: &[(&str, &str)],
     ) -> Result<Reply, Verdict> {
-        let own =
-            [("mcp-protocol-version", self.revision.as_deref()), (SESSION_HEADER, self.session.as_deref())];
+        let own = [(VERSION_HEADER, self.revision.as_deref()), (SESSION_HEADER, self.session.as_deref())];
         let headers: Vec<_> = own
             .into_iter()
             .filter_map(|(name, value)| Some((name, value?)))
@@ -166,9 +165,9 @@ impl<'a> Client<'a> {
         if self.transport == Transport::Stateless {
             routing = mirrored::headers(method, &params, mirrored);
             let meta = json!({
-                "io.modelcontextprotocol/protocolVersion": STATELESS,
-                "io.modelcontextprotocol/clientCapabilities": {},
-                "io.modelcontextprotocol/clientInfo": client_info(),
+                meta::VERSION: STATELESS,
+                meta::CAPABILITIES: {},
+                meta::CLIENT_INFO: client_info(),
             });
             params = params.with("_meta", &meta);
         }

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::Verdict;
 use crate::json::excerpt;
 use crate::platform::{Clock, Fetch};
+use crate::redact::Redactor;
 use crate::upstream::framing::{Events, ServerEvent};
 use crate::{Body, headers, outbound};
 
@@ -29,16 +30,16 @@ pub(super) struct Probe {
 
 /// The keys, which a server or a model API may echo.
 #[derive(Clone)]
-pub(super) struct Secrets(Arc<[String]>);
+pub(super) struct Secrets(Arc<Redactor>);
 
 impl Secrets {
     /// A short key is a word that a local API takes in place of one, such as "none", and may stand in any text.
     pub(super) fn of<'a>(keys: impl Iterator<Item = &'a String>) -> Self {
-        Self(keys.map(|key| key.trim().to_owned()).filter(|key| key.len() >= 8).collect())
+        Self(Arc::new(Redactor::default().with(keys.filter(|key| key.trim().len() >= 8).cloned())))
     }
 
     pub(super) fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text, secret| text.replace(secret, "[redacted]"))
+        self.0.clean(text).into()
     }
 
     /// The start of `text`. Keys are hidden first, since the cut may fall inside one.

@@ -5,9 +5,10 @@ use std::time::Duration;
 use http::{Method, StatusCode, Uri};
 use serde_json::json;
 
-use super::client::{Client, SESSION_HEADER, STATELESS};
+use super::client::{Client, STATELESS};
 use super::probe::{PATIENCE, Probe, Reply};
 use super::{Checklist, Status, Subject, Transport, Verdict};
+use crate::headers::SESSION_HEADER;
 use crate::outbound;
 
 const POST: Subject = ("post", "Endpoints", "POST answers with JSON-RPC");

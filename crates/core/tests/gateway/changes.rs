@@ -174,3 +174,13 @@ async fn a_session_hears_nothing_of_a_resource_that_its_key_has_lost() {
     }
     assert_eq!(events.next().await["params"]["uri"], "note://b/text");
 }
+
+#[tokio::test(start_paused = true)]
+async fn streams_that_only_listen_are_marked_for_the_adapter() {
+    let (server, _, _) = instances();
+    let session = Session::open(&server).await;
+    for asked in [listen(json!({})), session.http("GET"), Call::new("GET", "").at("/sse")] {
+        assert!(asked.open(&server).await.listens);
+    }
+    assert!(!Call::modern("tools/call", calling("count", json!({ "to": 3 }))).open(&server).await.listens);
+}

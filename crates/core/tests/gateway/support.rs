@@ -137,7 +137,8 @@ impl Call {
     pub(crate) async fn open_within(self, server: &Server, invocation: Invocation) -> Events {
         let (head, body) = server.handle(self.0, invocation).await.into_parts();
         assert_eq!((head.status.as_u16(), &head.headers["x-accel-buffering"]), (200, &"no".parse().unwrap()));
-        Events { body, unread: String::new(), last_id: String::new(), heartbeats: 0 }
+        let listens = head.extensions.get::<edgemcp_core::Listening>().is_some();
+        Events { listens, body, unread: String::new(), last_id: String::new(), heartbeats: 0 }
     }
 }
 
@@ -147,6 +148,7 @@ pub(crate) struct Events {
     unread: String,
     pub(crate) last_id: String,
     pub(crate) heartbeats: usize,
+    pub(crate) listens: bool,
 }
 
 impl Events {
