@@ -213,3 +213,18 @@ proptest! {
         });
     }
 }
+
+#[tokio::test]
+async fn a_limited_key_searches_by_the_count_of_its_own_tools() {
+    let key = format!(
+        "[gateways.default.keys.ci]\nsha256 = '{}'\ntools = ['other*']",
+        edgemcp_core::key::sha256(KEY)
+    );
+    for (filler, listed) in [(100, 100), (101, 4)] {
+        let (server, _) = serve("", &key, filler);
+        assert_eq!(tools(&server).await.len(), listed);
+        let execution = json!({ "name": "executeApi", "arguments": { "apiId": "other7" } });
+        let reply = Call::modern("tools/call", execution).send(&server).await.json();
+        assert_eq!(reply["result"]["isError"] == false, listed == 4, "{reply}");
+    }
+}
