@@ -1,14 +1,15 @@
 //! New versions of a gateway: compiled in place, uploaded in pieces, or restored.
 
 use http::StatusCode;
-use http::header::{CONTENT_LENGTH, ETAG, IF_MATCH, IF_NONE_MATCH};
+use http::header::{ETAG, IF_MATCH, IF_NONE_MATCH};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::key_values::with_sealed_values;
-use super::{Admin, AdminError, Answer, json, read_json, without_bom};
+use super::{Admin, AdminError, Answer, json, read_json};
 use crate::bundle::{Bundle, BundledGateway, KeySettings, check_gateway_id};
 use crate::changes::{Change, ChangeLog};
+use crate::json::without_bom;
 use crate::jsonrpc::Object;
 use crate::live::{
     self, Content, FRESH_FOR, MAX_CONTENT_BYTES, PIECE_BYTES, Part, State, StoredKey, Version,
@@ -114,15 +115,13 @@ impl Admin<'_> {
             );
             AdminError::new(StatusCode::PAYLOAD_TOO_LARGE, advice)
         };
-        let declared =
-            headers::text(&self.head.headers, CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
         let compiler = compiler
-            .filter(|_| declared.is_none_or(|length| length <= limit as u64))
+            .filter(|_| !headers::declares_more_than(&self.head.headers, limit))
             .ok_or_else(too_large)?;
         let definition = body.read(limit).await.map_err(|error| {
             if matches!(error, ReadError::TooLarge(_)) { too_large() } else { error.into() }
         })?;
-        let definition = without_bom(&definition);
+        let definition = definition.slice_ref(without_bom(&definition));
         let table = Object::parse(&definition)
             .map_err(|error| AdminError::invalid(format!("The body is no JSON object: {error}")))?;
         let compilation = compiler.compile(id, &definition).map_err(AdminError::invalid)?;
@@ -244,8 +243,9 @@ impl Admin<'_> {
             });
             state.versions.drain(..state.versions.len().saturating_sub(KEPT_VERSIONS));
             if let Some(declared) = &declared_keys {
+                let unrevoked = declared.iter().filter(|key| !state.has_revoked(&key.sha256));
                 let earlier = || state.keys.iter().map(|key| &key.settings);
-                let declared = Vec::from_iter(declared.iter().map(|key| with_sealed_values(key, earlier())));
+                let declared = Vec::from_iter(unrevoked.map(|key| with_sealed_values(key, earlier())));
                 state.keys.retain(|key| {
                     !key.is_declared && declared.iter().all(|new| new.name != key.settings.name)
                 });
@@ -262,6 +262,9 @@ impl Admin<'_> {
         self.registry.live.states.let_go(id, &content).await.ok();
         self.tidy_up(id, &before, &after).await;
         let version = after.versions.last().ok_or_else(|| AdminError::no_gateway(id))?;
+        let revoked = declared_keys.iter().flatten().filter(|key| after.has_revoked(&key.sha256));
+        let revoked = Vec::from_iter(revoked.map(|key| &key.name));
+        let report = report.with_some("revoked_keys", (!revoked.is_empty()).then_some(revoked));
         let status = if before.versions.is_empty() { StatusCode::CREATED } else { StatusCode::OK };
         let mut response =
             transport::json_response(status, report.with("id", id).with("version", &version.number).to_raw());

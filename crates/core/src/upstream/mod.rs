@@ -31,7 +31,7 @@ use pool::Pool;
 use crate::bundle::{McpLink, McpSource};
 use crate::call::Call;
 use crate::gateway::rounds::{self, Round, Step};
-use crate::jsonrpc::{Object, Outcome, Raw, RpcError};
+use crate::jsonrpc::{Object, Outcome, Raw, RpcError, clipped};
 use crate::platform::{Background, Processes};
 use crate::redact::Redactor;
 use crate::sync::lock;
@@ -126,10 +126,13 @@ impl Upstream {
         Ok(Step::Done(result))
     }
 
+    pub(crate) fn explain(&self, call: &Call, fault: &Fault) -> String {
+        format!("The source \"{}\" {}.", self.source.name, self.redactor(call).clean(fault.to_string()))
+    }
+
     /// What the client is told of a fault: for a tool a result, so that the model sees it.
     pub(crate) fn failure(&self, call: &Call, method: &str, fault: &Fault) -> Outcome {
-        let text =
-            format!("The source \"{}\" {}.", self.source.name, self.redactor(call).clean(fault.to_string()));
+        let text = self.explain(call, fault);
         match method {
             "tools/call" if fault.may_have_run() => Ok(Object::of(&ToolResult::error(format!(
                 "{text} The call may have taken effect: check before you repeat it."
@@ -206,6 +209,11 @@ impl Upstream {
                     .with(call.visit.keyring.secrets_in(&self.source.credentials))
             }
         }
+    }
+
+    /// The start of something that it said. Secrets go first, so that the cut splits none.
+    fn quoted(&self, call: &Call, text: &str) -> String {
+        clipped(&self.redactor(call).clean(text)).into()
     }
 
     fn redacted(&self, call: &Call, object: Object) -> Object {

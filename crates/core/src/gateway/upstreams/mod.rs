@@ -17,6 +17,7 @@ use http::HeaderMap;
 use super::{List, Listing};
 use crate::call::Call;
 use crate::jsonrpc::{Object, Outcome, Raw, RpcError};
+use crate::redact::MASK;
 use crate::upstream::{Ask, Fault, Freshness, Item, Listed, Upstream};
 
 pub(crate) struct Upstreams(pub(super) Vec<Upstream>);
@@ -28,7 +29,14 @@ pub(super) struct Gathered {
     /// When the first of its lists goes stale. A source that gave none makes it stale at once.
     pub(super) fresh_until: Option<Duration>,
     pub(super) is_private: bool,
-    pub(super) is_partial: bool,
+    pub(super) outages: Vec<Outage>,
+}
+
+/// A source that gave no list.
+pub(super) struct Outage {
+    pub(super) prefix: String,
+    /// A sentence that names it.
+    pub(super) why: String,
 }
 
 type Answer<'a> = (&'a Upstream, Result<Arc<Listed>, Fault>);
@@ -41,12 +49,21 @@ struct Named<'a> {
     renamed: Option<String>,
 }
 
+impl Named<'_> {
+    fn listing(&self) -> Listing {
+        let plain = &self.item.listing;
+        let Some(name) = &self.renamed else { return plain.clone() };
+        let definition = plain.definition.object().unwrap_or_default().with("name", name).to_raw();
+        Listing { source: plain.source.clone(), name: name.as_str().into(), definition }
+    }
+}
+
 impl Upstreams {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    fn longest_prefix(&self, name: &str) -> Option<&str> {
+    pub(super) fn longest_prefix(&self, name: &str) -> Option<&str> {
         let prefixes = self.0.iter().map(|upstream| upstream.source.prefix.as_str());
         prefixes.filter(|prefix| name.starts_with(prefix)).max_by_key(|prefix| prefix.len())
     }
@@ -81,7 +98,7 @@ impl Upstreams {
                         && !call.visit.gateway.has_own(list, name)
                 };
                 let renamed = (is_name && !(is_own() && taken.insert(name)))
-                    .then(|| upstream.distinct_name(list, &item.original));
+                    .then(|| upstream.distinct_name(list, &item.shown));
                 named.push(Named { upstream, item, renamed });
             }
         }
@@ -93,22 +110,18 @@ impl Upstreams {
 
     pub(super) async fn gather(&self, call: &Call, list: List) -> Gathered {
         let answers = Self::ask(self.0.iter(), call, list, Freshness::Listing).await;
-        let listing = |Named { item, renamed, .. }: Named| match renamed {
-            None => item.listing.clone(),
-            Some(name) => {
-                let definition =
-                    item.listing.definition.object().unwrap_or_default().with("name", &name).to_raw();
-                Listing { source: item.listing.source.clone(), name: name.into(), definition }
-            }
+        let outage = |(upstream, listed): &Answer| {
+            let why = upstream.explain(call, listed.as_ref().err()?);
+            Some(Outage { prefix: upstream.source.prefix.clone(), why })
         };
         let lists = || answers.iter().map(|(_, listed)| listed.as_ref().ok());
         Gathered {
-            listings: self.name_all(call, list, &answers).into_iter().map(listing).collect(),
+            listings: self.name_all(call, list, &answers).iter().map(Named::listing).collect(),
             fresh_until: lists()
                 .map(|listed| listed.map_or(Duration::ZERO, |listed| listed.fresh_until))
                 .min(),
             is_private: lists().flatten().any(|listed| !listed.is_public),
-            is_partial: lists().any(|listed| listed.is_none()),
+            outages: answers.iter().filter_map(outage).collect(),
         }
     }
 
@@ -125,7 +138,7 @@ impl Upstreams {
             let named = self.name_all(call, list, &answers);
             let found = named.iter().find(is_it).or_else(|| {
                 named.iter().find(|it| {
-                    it.upstream.distinct_name(list, &it.item.original) == name
+                    it.upstream.distinct_name(list, &it.item.shown) == name
                         && call.visit.caller.may_use(list, &it.item.listing.name)
                 })
             });
@@ -184,7 +197,14 @@ impl Upstreams {
     }
 
     pub(super) async fn read_resource(&self, call: &Call, uri: &str) -> Option<Outcome> {
-        let (upstream, original) = self.of_uri(uri)?;
+        let (upstream, shown) = self.of_uri(uri)?;
+        // Only the list knows what a mask stands for.
+        let listed = match shown.contains(MASK) {
+            true => upstream.list(call, List::Resources, Freshness::Routing).await.ok(),
+            false => None,
+        };
+        let item = listed.iter().flat_map(|listed| &listed.items).find(|item| *item.shown == *shown);
+        let original = item.map_or(shown, |item| &item.original);
         let ask = Ask {
             method: "resources/read".into(),
             params: call.request.params.clone().with("uri", original),

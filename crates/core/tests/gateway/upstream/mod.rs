@@ -7,6 +7,8 @@ mod listeners;
 mod names;
 mod passing;
 mod programs;
+mod searching;
+mod secrets;
 mod tracing;
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
