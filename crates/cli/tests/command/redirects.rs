@@ -5,7 +5,7 @@ use std::{fs, thread};
 use edgemcp_core::bundle::Bundle;
 use serde_json::json;
 
-use crate::support::{Folder, Outcome, Running, Upstream, answer, message, reply};
+use crate::support::{Folder, Outcome, Running, Upstream, answer, reply};
 
 const TOKEN: &str = "an-admin-token-of-32-characters-or-more";
 
@@ -80,7 +80,7 @@ fn a_redirected_document_is_pushed_whole() {
     };
     push("").fails_with("set base_url");
     push(&format!("base_url = '{origin}'")).success();
-    let tools = reply(server.post("/a/mcp", "Connection: close\r\n", &message("tools/list", json!({}))));
+    let tools = reply(server.send_to("/a/mcp", "", "tools/list", json!({})));
     assert!(tools.contains("found"), "{tools}");
     let headers = format!("Connection: close\r\nAuthorization: Bearer {TOKEN}\r\n");
     let stored = reply(server.request("GET", "/admin/gateways/a", &headers, ""));

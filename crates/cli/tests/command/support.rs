@@ -171,10 +171,14 @@ impl Running {
     }
 
     pub(crate) fn send(&self, method: &str, params: Value) -> TcpStream {
+        self.send_to("/mcp", "", method, params)
+    }
+
+    pub(crate) fn send_to(&self, path: &str, more_headers: &str, method: &str, params: Value) -> TcpStream {
         let name = params["name"].as_str().map(|name| format!("Mcp-Name: {name}\r\n")).unwrap_or_default();
         let headers =
             format!("Connection: close\r\nMCP-Protocol-Version: 2026-07-28\r\nMcp-Method: {method}\r\n");
-        self.post("/mcp", &(headers + &name), &stateless(method, params))
+        self.post(path, &(headers + &name + more_headers), &stateless(method, params))
     }
 
     pub(crate) fn first_tool(&self) -> Value {

@@ -59,7 +59,10 @@ pub(crate) struct Operation<'a> {
 pub(crate) fn list(document: &Document) -> Vec<Listed<'_>> {
     let root = document.root();
     let mut operations = Vec::new();
-    let in_other_file = document.target(&root["paths"]).into_iter().flat_map(entries);
+    // In a pushed definition, a file that was redirected is one more reference away.
+    let in_other_file = std::iter::successors(document.target(&root["paths"]), |file| document.target(file))
+        .take(2)
+        .flat_map(entries);
     for (path, written) in entries(&root["paths"]).chain(in_other_file).chain(entries(&root["x-ms-paths"])) {
         if path.starts_with("x-") || path == "$ref" || !document.spend(Document::STEP) {
             continue;
