@@ -10,6 +10,7 @@ mod completions;
 mod connect;
 mod demo;
 mod documents;
+mod formats;
 mod import;
 mod init;
 mod key;
