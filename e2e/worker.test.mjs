@@ -100,11 +100,11 @@ describe("the Worker that wrangler uploads", {
     assert.equal(seen[0].headers.authorization, `Bearer ${SHOP_TOKEN}`);
   });
 
-  test("has not grown past 1.8 MB gzipped", async () => {
+  test("is under 1 MB gzipped", async () => {
     const modules = (await readdir(folder)).filter((file) => extname(file) in MODULE_TYPES);
     const upload = Buffer.concat(await Promise.all(modules.map((file) => readFile(join(folder, file)))));
     const { length } = gzipSync(upload);
-    assert.ok(length < 1_800_000, `${length} bytes`);
+    assert.ok(length < 1_000_000, `${length} bytes`);
   });
 
   test("takes up a changed secret in the same isolate", async () => {

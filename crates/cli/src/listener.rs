@@ -20,8 +20,8 @@ use hyper::body::{Body as _, Frame, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::AsyncWriteExt;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
@@ -67,6 +67,7 @@ impl Listener {
                 () = signals.next() => break,
                 accepted = socket.accept() => match accepted {
                     Ok((stream, _)) => {
+                        let _ = stream.set_nodelay(true);
                         tokio::spawn(serve_connection(stream, handler.clone(), activity.clone(), stopping.subscribe()));
                     }
                     Err(error) => {
@@ -90,12 +91,11 @@ impl Listener {
 }
 
 async fn serve_connection(
-    mut stream: TcpStream,
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
     handler: Handler,
     activity: Activity,
     mut stopping: watch::Receiver<()>,
 ) {
-    let _ = stream.set_nodelay(true);
     {
         let mut connection = pin!(
             http1::Builder::new()
@@ -128,9 +128,9 @@ async fn answer(
     request: Request<Incoming>,
 ) -> Result<Response<UnsyncBoxBody<Bytes, BodyError>>, Infallible> {
     let read_whole = Arc::new(AtomicBool::new(request.body().is_end_stream()));
-    let follow = activity.begin(&request);
+    let follow = activity.begin();
     let request = request.map(|body| request_body(body, read_whole.clone()));
-    let mut response = handler(request, activity.invocation()).await.map(follow);
+    let mut response = follow(handler(request, activity.invocation()).await);
     if !read_whole.load(Ordering::Relaxed) {
         // The connection cannot carry another request, and the client must know before it tries.
         response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
@@ -150,4 +150,29 @@ fn request_body(body: Incoming, read_whole: Arc<AtomicBool>) -> Body {
             Ok(chunk.map(|chunk| (chunk, (chunks, read_whole))))
         });
     Body::Stream(chunks.fuse().boxed())
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncReadExt;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_client_is_dropped_after_30_seconds() {
+        let handler: Handler = Arc::new(|request, _| {
+            Box::pin(async {
+                Response::new(request.into_body().read(9).await.unwrap_err().to_string().into())
+            })
+        });
+        for sent in ["POST / HTTP/1.1\r\n", "POST / HTTP/1.1\r\ncontent-length: 9\r\n\r\nhalf"] {
+            let ((mut client, server), running) = (tokio::io::duplex(1024), watch::Sender::new(()));
+            tokio::spawn(serve_connection(server, handler.clone(), Activity::default(), running.subscribe()));
+            let began = Instant::now();
+            client.write_all(sent.as_bytes()).await.unwrap();
+            client.read_to_end(&mut Vec::new()).await.unwrap();
+            assert_eq!(began.elapsed().as_secs(), 30, "{sent}");
+        }
+    }
 }

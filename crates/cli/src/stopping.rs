@@ -4,10 +4,10 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use edgemcp_core::Body;
 use edgemcp_core::platform::{Background, BoxFuture, Invocation};
+use edgemcp_core::{Body, Listening};
 use futures_util::StreamExt;
-use http::{Method, Request};
+use http::Response;
 use tokio::sync::watch;
 
 /// The answer to a call over HTTP+SSE still has to get from the store to its stream.
@@ -26,12 +26,10 @@ impl Activity {
         Invocation::new(Arc::new(self.clone()))
     }
 
-    /// Counts `request` as under way. The result takes its response's body, and follows that to its end.
-    pub(crate) fn begin<B>(&self, request: &Request<B>) -> impl FnOnce(Body) -> Body + Send + use<B> {
-        let listens = request.method() == Method::GET
-            || request.headers().get("mcp-method").is_some_and(|method| method == "subscriptions/listen");
+    /// Counts a request as under way. The result takes its response, and follows that to its end.
+    pub(crate) fn begin(&self) -> impl FnOnce(Response<Body>) -> Response<Body> + Send + use<> {
         let (call, listeners) = (self.calls.subscribe(), self.listeners.clone());
-        move |body| match body {
+        let follow = move |body, listens| match body {
             Body::Stream(chunks) if listens => {
                 let mut ended = listeners.subscribe();
                 Body::Stream(
@@ -46,6 +44,10 @@ impl Activity {
                     .boxed(),
             ),
             whole @ Body::Full(_) => whole,
+        };
+        move |response| {
+            let listens = response.extensions().get::<Listening>().is_some();
+            response.map(|body| follow(body, listens))
         }
     }
 

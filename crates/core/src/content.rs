@@ -4,6 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::jsonrpc::Object;
+
 /// The outcome of a tool call.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -15,6 +17,13 @@ pub struct ToolResult {
     pub structured_content: Option<Box<RawValue>>,
     /// The call failed, and `content` says why.
     pub is_error: bool,
+}
+
+impl From<ToolResult> for Object {
+    fn from(ToolResult { content, structured_content, is_error }: ToolResult) -> Self {
+        let result = Self::default().with("content", &content);
+        result.with_some("structuredContent", structured_content).with("isError", &is_error)
+    }
 }
 
 impl ToolResult {

@@ -24,7 +24,8 @@ struct Pool {
 #[derive(Default)]
 struct Holdings {
     last_id: u64,
-    /// The oldest first.
+    /// The reply that was the largest when the room ran out.
+    leader: u64,
     each: Vec<Holding>,
 }
 
@@ -35,7 +36,7 @@ struct Holding {
 }
 
 impl ReplyMemory {
-    /// Past `bytes` in all, only the oldest large reply is read on, so that there is always one that can end.
+    /// Past `bytes` in all, only the largest reply is read on, so that there is always one that can end.
     pub fn limited(bytes: usize, clock: Arc<dyn Clock>) -> Self {
         Self(Some(Arc::new(Pool { limit: bytes, clock, holdings: Mutex::default() })))
     }
@@ -83,10 +84,16 @@ impl Pool {
             holdings.last_id += 1;
             holdings.last_id
         });
-        let (each, own) = (&mut holdings.each, Holding { id, bytes, seen });
-        each.retain(|holding| holding.id != id && holding.seen + LAPSES_AFTER > seen);
-        let place = each.partition_point(|holding| holding.id < id);
-        each.insert(place, own);
-        place == 0 || each.iter().map(|holding| holding.bytes).sum::<usize>() <= self.limit
+        let others = &mut holdings.each;
+        others.retain(|holding| holding.id != id && holding.seen + LAPSES_AFTER > seen);
+        let fits = others.iter().map(|other| other.bytes).sum::<usize>() + bytes <= self.limit;
+        // The lead does not change hands, or replies of one size would pass it round and all grow.
+        let may_lead = others.iter().all(|other| other.id != holdings.leader)
+            && (holdings.leader == id || others.iter().all(|other| other.bytes <= bytes));
+        if may_lead && !fits {
+            holdings.leader = id;
+        }
+        others.push(Holding { id, bytes, seen });
+        fits || may_lead
     }
 }

@@ -1,5 +1,6 @@
 //! `edgemcp build`: what `wrangler deploy` and `sam build` run, here and in a user's project.
 
+mod function_order;
 mod lambda;
 mod programs;
 mod worker;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use walkdir::WalkDir;
 use wasm_bindgen_cli_support::Bindgen;
 
-use super::{Sources, add_target, output_of, tool};
+use super::{Sources, add_target, function_order, output_of, tool};
 use crate::commands::compile::{self, Target};
 use crate::output;
 
@@ -17,8 +17,10 @@ const WASM_TARGET: &str = "wasm32-unknown-unknown";
 /// The modules in the adapter's js/ that wasm-bindgen does not copy.
 const SCRIPTS: [&str; 3] = ["entry.js", "partition.js", "store.js"];
 /// Every call runs through these. The rest of a Worker, which is most of it, is built for size alone.
-const BUSY_PACKAGES: [&str; 7] =
-    ["bytes", "edgemcp-core", "edgemcp-worker", "http", "memchr", "serde_json", "sha2"];
+const BUSY_PACKAGES: [&str; 5] = ["bytes", "http", "memchr", "serde_json", "sha2"];
+/// Inlines only small functions. Giant ones compress badly, and V8 compiles all of one to run any of it.
+/// Cargo adds this to the user's own `build.rustflags`, and drops it for `RUSTFLAGS`.
+const SMALL_FUNCTIONS: &str = "build.rustflags=['-Cllvm-args=-inline-max-stacksize=48']";
 const NO_WORKER: &str = "the crate is no Worker: its library must call `edgemcp_worker::export!`";
 
 #[derive(clap::Args)]
@@ -54,7 +56,9 @@ pub(super) async fn build(Options { sources, example, out }: Options) -> Result<
     add_target(WASM_TARGET).await?;
     let mut cargo = tool("cargo");
     cargo.args(["rustc", "--profile", &sources.profile, "--target", WASM_TARGET]);
-    if sources.profile == "release" {
+    let is_release = sources.profile == "release";
+    if is_release {
+        cargo.args(["--config", SMALL_FUNCTIONS]);
         cargo.args(
             release_settings().flat_map(|setting| ["--config".into(), format!("profile.release.{setting}")]),
         );
@@ -73,7 +77,7 @@ pub(super) async fn build(Options { sources, example, out }: Options) -> Result<
         built.iter().find(|artifact| artifact.target.name == "edgemcp_worker").context(NO_WORKER)?;
     let mut files = built.iter().flat_map(|artifact| &artifact.filenames);
     let wasm = files.rfind(|file| file.extension().is_some_and(|extension| extension == "wasm"));
-    copy_bindings(wasm.context("cargo made no wasm file")?, &out)?;
+    copy_bindings(wasm.context("cargo made no wasm file")?, &out, is_release)?;
     for script in SCRIPTS {
         fs::copy(adapter.manifest_path.with_file_name("js").join(script), out.join(script))?;
     }
@@ -87,13 +91,14 @@ fn release_settings() -> impl Iterator<Item = String> {
 }
 
 /// Puts the wasm and its JavaScript in `out`. They are kept beside `built` for as long as that stays the same.
-fn copy_bindings(built: &Path, out: &Path) -> Result<()> {
+fn copy_bindings(built: &Path, out: &Path, is_release: bool) -> Result<()> {
     let lock = File::create(built.with_extension("lock"))?;
     lock.lock()?;
     let wasm = fs::read(built)?;
-    // This file is hashed too, since it holds the generator's options.
+    // These files are hashed too, since they decide what is generated.
     let mut inputs = DefaultHasher::new();
     inputs.write(include_bytes!("worker.rs"));
+    inputs.write(include_bytes!("function_order.rs"));
     inputs.write(&wasm);
     let inputs = inputs.finish().to_string();
 
@@ -103,7 +108,7 @@ fn copy_bindings(built: &Path, out: &Path) -> Result<()> {
         if bindings.exists() {
             fs::remove_dir_all(&bindings)?;
         }
-        generate_bindings(wasm, &bindings)?;
+        generate_bindings(wasm, &bindings, is_release)?;
         fs::write(&stamp, inputs)?;
     }
     ensure!(fs::read_to_string(bindings.join("gateway.js"))?.contains("export function open("), NO_WORKER);
@@ -121,14 +126,19 @@ fn copy_bindings(built: &Path, out: &Path) -> Result<()> {
 }
 
 /// Does what the `wasm-bindgen` command would, which then needs no installing.
-fn generate_bindings(wasm: Vec<u8>, folder: &Path) -> Result<()> {
+fn generate_bindings(wasm: Vec<u8>, folder: &Path, is_release: bool) -> Result<()> {
     Bindgen::new()
         .input_bytes("gateway", wasm)
         .web(true)?
         .omit_default_module_path(true)
         .reset_state_function(true)
-        .remove_name_section(true)
+        .remove_name_section(!is_release)
         .remove_producers_section(true)
         .generate(folder)
-        .context("could not generate the Worker's bindings")
+        .context("could not generate the Worker's bindings")?;
+    if is_release {
+        let module = folder.join("gateway_bg.wasm");
+        fs::write(&module, function_order::sort(&fs::read(&module)?)?)?;
+    }
+    Ok(())
 }

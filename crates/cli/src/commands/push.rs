@@ -69,6 +69,7 @@ pub(crate) async fn run(options: Options) -> anyhow::Result<()> {
         gateway,
         declares_keys,
         keys["keys"].as_array().map_or(&[], Vec::as_slice),
+        published.body["revoked_keys"].as_array().map_or(&[], Vec::as_slice),
         root,
     ));
     output::result(lines)
@@ -145,10 +146,15 @@ fn describe_keys(
     gateway: &CompiledGateway,
     declares_keys: bool,
     before: &[Value],
+    still_revoked: &[Value],
     root: &str,
 ) -> Vec<String> {
     let CompiledGateway { id, settings, .. } = gateway;
-    let declared: Vec<_> = settings.keys.iter().map(|key| key.name.as_str()).collect();
+    let (barred, declared): (Vec<_>, Vec<_>) = settings
+        .keys
+        .iter()
+        .map(|key| key.name.as_str())
+        .partition(|name| still_revoked.contains(&json!(name)));
     let (mut kept, mut revoked, mut replaced) = (Vec::new(), Vec::new(), Vec::new());
     for key in before {
         let name = key["name"].as_str().unwrap_or_default();
@@ -161,6 +167,7 @@ fn describe_keys(
     }
     let groups = [
         ("Keys from the file", &declared),
+        ("Keys of the file that stay revoked", &barred),
         ("Issued keys replaced by the file's of the same name", &replaced),
         ("Keys revoked, since the file does not have them", &revoked),
         ("Keys kept", &kept),

@@ -96,6 +96,17 @@ fn the_files_keys_come_and_go_with_it_and_issued_keys_stay() {
 }
 
 #[test]
+fn a_revoked_key_of_the_file_is_named_as_such() {
+    let site = Site::new();
+    let new = site.folder.run(&["key", "new", "ci", "--gateway", "shop"]).success();
+    site.folder.write("gateway.toml", private_config() + new.split_once("gateway.toml:").unwrap().1);
+    site.push(&[]).success();
+    site.send("DELETE", "/admin/gateways/shop/keys/ci", TOKEN, "");
+    let printed = site.push(&[]).success();
+    assert!(printed.contains("stay revoked: ci") && !printed.contains("Keys from the file"), "{printed}");
+}
+
+#[test]
 fn a_lone_document_makes_a_gateway_or_replaces_only_a_document() {
     let site = Site::new();
     let lone = ["--gateway", "shop", "--openapi", "shop.json"];

@@ -57,7 +57,7 @@ impl McpSource {
     pub(crate) fn may_hold_secrets(&self) -> bool {
         matches!(&self.link, McpLink::Http { headers, .. } if !headers.is_empty())
             || self.credentials != Credentials::default()
-            || self.link.templates().any(|template| template.variables().next().is_some())
+            || self.link.templates().any(|template| !template.is_literal())
     }
 }
 

@@ -74,7 +74,7 @@ impl Keyring {
         match &credentials.login {
             Some(Login::Basic { username, password }) => {
                 // Replies are full of a user's name, but some APIs take their key in its place.
-                if password.variables().next().is_none() || username.variables().any(names_credential) {
+                if password.is_literal() || username.variables().any(names_credential) {
                     secrets.extend(self.values_in(username));
                 }
                 secrets.extend(self.values_in(password));

@@ -156,7 +156,7 @@ impl Gateway {
             let arguments = arguments.and_then(|arguments| arguments.decode().ok());
             let (trace, keyring) = (&call.observed.trace, &call.visit.keyring);
             let result = operation.call(source, arguments, selection, trace, keyring, &self.platform);
-            return Ok(Object::of(&result.await));
+            return Ok(result.await.into());
         }
         let outcome = match Box::pin(self.toolkits.call_tool(name, arguments, headers, call)).await {
             None => Box::pin(self.upstreams.run(call, List::Tools, name, arguments, headers)).await,

@@ -11,7 +11,7 @@ pub(super) fn adapt(outcome: Outcome, method: &str, revision: Revision) -> Outco
         }
         outcome if revision.is_stateless() => outcome,
         Err(error) if error.code == RpcError::MISSING_CAPABILITY && method == "tools/call" => {
-            Ok(Object::of(&ToolResult::error(error.message)))
+            Ok(Object::from(ToolResult::error(error.message)))
         }
         Err(error) if error.code == RpcError::MISSING_CAPABILITY => {
             Err(RpcError::invalid_request(error.message))

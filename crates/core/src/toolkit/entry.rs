@@ -128,7 +128,7 @@ impl Entry {
         };
         match (&error.0, self.list) {
             (Kind::NeedsInput, _) => Ok(context.questions()),
-            (_, List::Tools) => Ok(Step::Done(Object::of(&ToolResult::error(error.to_string())))),
+            (_, List::Tools) => Ok(Step::Done(Object::from(ToolResult::error(error.to_string())))),
             (Kind::Failed(message), _) => Err(RpcError::internal(message)),
             (_, List::Prompts) => Err(RpcError::invalid_params(error.to_string())),
             _ => Err(RpcError::resource_not_found(&context.uri())),

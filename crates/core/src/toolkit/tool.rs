@@ -43,7 +43,7 @@ impl Tool {
         F: Future<Output = Result<R, Error>> + Send + 'static,
     {
         let handler = move |arguments, context| {
-            handler(arguments, context).map_ok(|result: R| Object::of(&result.into()))
+            handler(arguments, context).map_ok(|result: R| Object::from(result.into()))
         };
         let entry = Entry::new(List::Tools, name, schema, handler);
         Self(entry.with("name", name).with("description", description).with("inputSchema", schema))

@@ -134,10 +134,10 @@ impl Upstream {
     pub(crate) fn failure(&self, call: &Call, method: &str, fault: &Fault) -> Outcome {
         let text = self.explain(call, fault);
         match method {
-            "tools/call" if fault.may_have_run() => Ok(Object::of(&ToolResult::error(format!(
+            "tools/call" if fault.may_have_run() => Ok(Object::from(ToolResult::error(format!(
                 "{text} The call may have taken effect: check before you repeat it."
             )))),
-            "tools/call" => Ok(Object::of(&ToolResult::error(format!("{text} The call was not made.")))),
+            "tools/call" => Ok(Object::from(ToolResult::error(format!("{text} The call was not made.")))),
             _ => Err(RpcError::internal(text)),
         }
     }

@@ -101,7 +101,15 @@ async fn a_token_needs_the_issuers_signature_name_and_our_audience_in_time() {
     )
     .unwrap();
     let unsigned = format!("Bearer eyJhbGciOiJub25lIn0.{}.", token(1, "1", &good).split('.').nth(1).unwrap());
-    let forged = [token(2, "1", &good), format!("Bearer {shared_secret}"), unsigned];
+    let extended = Header { crit: Some(vec!["novel".into()]), ..Header::new(Algorithm::ES256) };
+    let extended = format!("Bearer {}", jsonwebtoken::encode(&extended, &good, &signing_key(1)).unwrap());
+    let forged = [
+        token(2, "1", &good),
+        token(1, "1", &good) + "=",
+        extended,
+        format!("Bearer {shared_secret}"),
+        unsigned,
+    ];
     for wrong in wrong_claims.map(|changes| token(1, "1", &claims(&world, changes))).iter().chain(&forged) {
         assert_eq!(status_with(&server, wrong).await, 401, "{wrong}");
     }

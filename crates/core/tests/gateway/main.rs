@@ -16,6 +16,7 @@ mod keys;
 mod kit;
 mod limits;
 mod malformed;
+mod reply_memory;
 mod search;
 mod sessions;
 mod sign_in;

@@ -35,7 +35,7 @@ pub(super) async fn call(
     tool: MetaTool,
     call: &Arc<Call>,
 ) -> Outcome {
-    let refuse = |why: String| Ok(Object::of(&ToolResult::error(why)));
+    let refuse = |why: String| Ok(Object::from(ToolResult::error(why)));
     let arguments = match tool.check(call.request.params.get("arguments")) {
         Ok(arguments) => arguments,
         Err(invalid) => return refuse(invalid),

@@ -4,10 +4,6 @@ use futures_util::StreamExt;
 
 use super::*;
 
-fn never_ending() -> Response<Body> {
-    stream("").map(|_| Body::Stream(futures_util::stream::pending().boxed()))
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_url_that_leads_to_no_server_fails_once_and_skips_the_rest() {
     for (url, detail) in [
@@ -180,4 +176,14 @@ async fn definitions() {
         .await;
         assert_eq!((report.ok, ids(&report, Status::Warning)), (true, vec!["definitions"]));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_has_a_size_and_a_time() {
+    static MEBIBYTE: [u8; 1 << 20] = [b' '; 1 << 20];
+    let endless = |_| Body::Stream(futures_util::stream::repeat_with(|| Ok(MEBIBYTE[..].into())).boxed());
+    let flooded = Network::answering("initialize", move |_| reply(200, "").map(endless));
+    assert_only_failure(&flooded.verify().await, "post", "larger than 67108864 bytes");
+    let silent = Network::answering("initialize", |_| never_ending());
+    assert_only_failure(&silent.verify().await, "post", "no answer within 20 s");
 }

@@ -47,6 +47,10 @@ fn stream(events: impl ToString) -> Response<Body> {
     with_header(reply(200, events), "content-type", "text/event-stream")
 }
 
+fn never_ending() -> Response<Body> {
+    stream("").map(|_| Body::Stream(Box::pin(futures_util::stream::pending())))
+}
+
 fn with_header(mut response: Response<Body>, name: &'static str, value: &str) -> Response<Body> {
     response.headers_mut().insert(name, value.parse().unwrap());
     response

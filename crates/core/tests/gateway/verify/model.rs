@@ -131,3 +131,18 @@ async fn a_round_takes_sixteen_calls() {
     assert_only_failure(&report, "model", "17 calls at once");
     assert_eq!(reached, 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_and_the_model_have_a_time() {
+    let slow_tool = Network::new(|seen, response| match is_for_model(seen) {
+        true => reply(200, json!({ "choices": [{ "message": looks_up() }] })),
+        false if seen.is("tools/call") => never_ending(),
+        false => response,
+    });
+    let slow_model =
+        Network::new(|seen, response| if is_for_model(seen) { never_ending() } else { response });
+    for (network, seconds) in [(slow_tool, 120), (slow_model, 600)] {
+        let report = network.run(URL, Transport::Auto, Some(&trial())).await;
+        assert_only_failure(&report, "model", &format!("no answer within {seconds} s"));
+    }
+}

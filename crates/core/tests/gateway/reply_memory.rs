@@ -1,0 +1,90 @@
+//! Many large replies at once, on an instance with little memory.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use bytes::Bytes;
+use edgemcp_core::bundle::Bundle;
+use edgemcp_core::platform::{BoxFuture, Clock, Fetch, FetchError, ReplyMemory};
+use edgemcp_core::{Body, Options, Platform, Server};
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use http::{Request, Response};
+
+use crate::support::*;
+
+const CHUNK: usize = 64 << 10;
+const LIMIT: usize = 1 << 20;
+
+/// An API whose replies are as many chunks as the last part of the path says, and then stall if it ends in `s`.
+#[derive(Default)]
+struct Api(Arc<Tally>);
+
+#[derive(Default)]
+struct Tally {
+    held: AtomicUsize,
+    most: AtomicUsize,
+}
+
+/// The bytes of one reply that have been taken.
+struct Taken(Arc<Tally>, usize);
+
+impl Taken {
+    fn add_chunk(&mut self) {
+        self.1 += CHUNK;
+        self.0.most.fetch_max(self.0.held.fetch_add(CHUNK, SeqCst) + CHUNK, SeqCst);
+    }
+}
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        self.0.held.fetch_sub(self.1, SeqCst);
+    }
+}
+
+impl Fetch for Api {
+    fn fetch(&self, request: Request<Bytes>) -> BoxFuture<'_, Result<Response<Body>, FetchError>> {
+        let asked = request.uri().path().rsplit('/').next().unwrap();
+        let (count, mut taken) = (asked.trim_end_matches('s').parse().unwrap(), Taken(self.0.clone(), 0));
+        let chunks = stream::iter(0..count).then(|_: usize| tokio::time::sleep(Duration::from_millis(1)));
+        let chunks = chunks.chain(stream::pending().take(asked.ends_with('s').into())).map(move |()| {
+            taken.add_chunk();
+            Ok(Bytes::from_static(&[b'a'; CHUNK]))
+        });
+        Box::pin(async { Ok(Response::new(Body::Stream(chunks.boxed()))) })
+    }
+}
+
+fn serve() -> (Server, Arc<World>, Arc<Tally>) {
+    let (world, api) = (World::new(), Api::default());
+    let (tally, reply_memory) = (api.0.clone(), ReplyMemory::limited(LIMIT, world.clock.clone()));
+    let platform = Platform { fetch: Arc::new(api), reply_memory, ..world.platform() };
+    let bundle = Bundle::open(Bundle::encode(&[gateway("default")]).unwrap()).unwrap();
+    (Server::new(bundle, platform, Options::default()), world, tally)
+}
+
+async fn succeeds(server: &Server, chunks: &str) -> bool {
+    Call::get_user(chunks).send(server).await.result()["isError"] == false
+}
+
+#[tokio::test(start_paused = true)]
+async fn large_replies_take_turns_and_all_end() {
+    let (server, _, tally) = serve();
+    assert!(join_all((0..10).map(|_| succeeds(&server, "24"))).await.into_iter().all(|succeeded| succeeded));
+    // Of 15 MiB: one whole reply, and what the others had when the room ran out.
+    assert!(tally.most.load(SeqCst) <= 24 * CHUNK + 2 * LIMIT, "{:?}", tally.most);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stalled_reply_delays_no_small_one_and_large_ones_for_ten_seconds() {
+    let (server, world, _) = serve();
+    let seconds_for = async |chunks| {
+        pass(1).await;
+        let began = world.clock.now();
+        assert!(succeeds(&server, chunks).await);
+        (world.clock.now() - began).as_secs()
+    };
+    let outcomes = tokio::join!(succeeds(&server, "20s"), seconds_for("2"), seconds_for("8"));
+    assert_eq!(outcomes, (false, 0, 9));
+}
