@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use edgemcp_core::bundle::CompiledGateway;
 use edgemcp_core::search::Outline;
+use wildmatch::WildMatch;
 
 use crate::choice::{self, Entry};
 use crate::config::{Endpoint, Gateway, Mistake, Rest, Source};
@@ -93,8 +94,29 @@ pub(crate) fn compile(
     }
     drop(entries);
     compiled.problems.extend(sources.into_iter().flat_map(Loaded::problems));
+    compiled.problems.extend(idle_key_patterns(&served));
     compiled.gateways.push(served);
     Ok(())
+}
+
+/// The patterns of keys that match no tool. Other kinds of source name their tools only when they run.
+fn idle_key_patterns(CompiledGateway { id, settings, tools, .. }: &CompiledGateway) -> Vec<Problem> {
+    let knows_all = settings.mcp_sources.is_empty() && settings.rust_sources.is_empty();
+    let mut problems = Vec::new();
+    for key in settings.keys.iter().filter(|_| knows_all) {
+        for (index, written) in key.tools.iter().flatten().enumerate() {
+            let pattern = WildMatch::new(written);
+            if !tools.iter().any(|tool| pattern.matches(&tool.name)) {
+                problems.push(Problem {
+                    gateway: id.clone(),
+                    source: String::new(),
+                    pointer: format!("/gateways/{id}/keys/{}/tools/{index}", key.name),
+                    message: format!("{written:?} matches no tool"),
+                });
+            }
+        }
+    }
+    problems
 }
 
 /// All operations are named before any is left out, so that no filter changes a name.

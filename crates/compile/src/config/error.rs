@@ -66,6 +66,12 @@ pub(super) fn describe(text: &str, cause: &toml::de::Error) -> CompileError {
             let code = u32::from(space);
             format!("this line has {kind} space (U+{code:04X}), which TOML does not take: type a plain space")
         }
+        None if ["escape", "unicode"].iter().any(|word| cause.message().contains(word)) => {
+            format!(
+                "{}. Write text with backslashes, such as a Windows path, in single quotes",
+                cause.message()
+            )
+        }
         None => reword(cause.message()),
     };
     Mistake { offset, message }.shown_in(text)

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use serde_json::Value;
 use url::Url;
 
+use super::syntax::Tree;
 use super::{entries, items, location, syntax};
 use crate::Documents;
 use crate::text::{pointer_step, without_secrets};
@@ -35,6 +36,7 @@ pub(super) struct File {
     pub is_used: Cell<bool>,
     // Boxed, so that the root has a fixed address like every value below it.
     pub root: Box<Value>,
+    pub remarks: Vec<String>,
 }
 
 /// A place in a file.
@@ -143,7 +145,14 @@ impl Files {
         }
     }
 
-    fn add(&mut self, root: Value, asked: &str, location: &str, allowed_as: &str, referrer: usize) -> usize {
+    fn add(
+        &mut self,
+        Tree { root, remarks }: Tree,
+        asked: &str,
+        location: &str,
+        allowed_as: &str,
+        referrer: usize,
+    ) -> usize {
         let (root, file, pending) = (Box::new(root), self.all.len(), self.pending.len());
         let scope = Scope { site: Site { file, pointer: Rc::default() }, base: None };
         self.index(&root, &scope, &mut Vec::new());
@@ -158,6 +167,7 @@ impl Files {
             referrer,
             is_used: Cell::default(),
             root,
+            remarks,
         });
         file
     }
@@ -202,10 +212,12 @@ impl Files {
 }
 
 /// Almost any text is a string to YAML, a private key or a `.env` file too.
-fn parse_part(bytes: &[u8]) -> Result<Value, String> {
+fn parse_part(bytes: &[u8]) -> Result<Tree, String> {
     match syntax::parse(bytes)? {
-        Value::String(_) | Value::Number(_) => Err("it is plain text, not a JSON or YAML document".into()),
-        root => Ok(root),
+        Tree { root: Value::String(_) | Value::Number(_), .. } => {
+            Err("it is plain text, not a JSON or YAML document".into())
+        }
+        tree => Ok(tree),
     }
 }
 

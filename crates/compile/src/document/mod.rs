@@ -113,6 +113,7 @@ impl Document {
         for (position, file) in self.files.all.iter().enumerate() {
             let mut start =
                 if position == 0 { String::new() } else { without_secrets(&file.provenance.location) + "#" };
+            problems.extend(file.remarks.iter().map(|remark| (start.clone(), remark.clone())));
             locate(&file.root, &mut start, &mut notes, &mut problems);
         }
         problems
@@ -159,9 +160,13 @@ pub(crate) fn scalar(value: &Value) -> Option<String> {
     }
 }
 
-/// A boolean, with or without quotes.
+/// A boolean, with or without quotes, or as YAML 1.1 writes one.
 pub(crate) fn flag(value: &Value) -> Option<bool> {
-    value.as_bool().or_else(|| value.as_str()?.to_ascii_lowercase().parse().ok())
+    value.as_bool().or_else(|| match value.as_str()?.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    })
 }
 
 pub(crate) fn is_true(value: &Value) -> bool {

@@ -7,7 +7,14 @@ use crate::text::utf8;
 
 pub(super) const MAX_BYTES: usize = 64 << 20;
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Value, String> {
+#[derive(Debug)]
+pub(super) struct Tree {
+    pub root: Value,
+    /// What the text has that `root` lacks.
+    pub remarks: Vec<String>,
+}
+
+pub(super) fn parse(bytes: &[u8]) -> Result<Tree, String> {
     if bytes.len() > MAX_BYTES {
         return Err(format!("it is larger than {} MiB", MAX_BYTES >> 20));
     }
@@ -40,7 +47,7 @@ fn without_non_text(text: &str) -> String {
     mended
 }
 
-fn tree(text: &str) -> Result<Value, String> {
+fn tree(text: &str) -> Result<Tree, String> {
     match text.trim_start().chars().next() {
         None => Err("it is empty".into()),
         Some('<') => {
@@ -51,8 +58,8 @@ fn tree(text: &str) -> Result<Value, String> {
     }
 }
 
-fn json(text: &str) -> Result<Value, String> {
-    serde_json::from_str(text).or_else(|cause| {
+fn json(text: &str) -> Result<Tree, String> {
+    serde_json::from_str(text).map(|root| Tree { root, remarks: Vec::new() }).or_else(|cause| {
         let line = text.lines().nth(cause.line().saturating_sub(1)).unwrap_or_default();
         let rest = line.get(cause.column().saturating_sub(1)..).unwrap_or_default();
         // YAML may take such a comment for a part of the next key, and lose that member.

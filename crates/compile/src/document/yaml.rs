@@ -9,6 +9,9 @@ use std::collections::HashMap;
 use granit_parser::{Event, Marker, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Number, Value};
 
+use super::syntax::Tree;
+use crate::text::shorten;
+
 /// The same as `serde_json`'s.
 const MAX_DEPTH: usize = 128;
 const MAX_NODES: usize = 5_000_000;
@@ -18,31 +21,39 @@ const COPIES_PER_BYTE: usize = 32;
 const MAX_COPIES: usize = 1_000_000;
 /// A string counts as one more node for each this many bytes.
 const NODE_BYTES: usize = 64;
+const MAX_REMARKS: usize = 20;
 /// What `!!` stands for.
 const CORE_TAGS: &str = "tag:yaml.org,2002:";
 
-pub(super) fn parse(text: &str) -> Result<Value, String> {
+pub(super) fn parse(text: &str) -> Result<Tree, String> {
     parse_within(text, MAX_NODES)
 }
 
-fn parse_within(text: &str, max_nodes: usize) -> Result<Value, String> {
+fn parse_within(text: &str, max_nodes: usize) -> Result<Tree, String> {
     let mut builder = Builder {
         events: Parser::new_from_str(text),
         place: Marker::default(),
         anchors: HashMap::new(),
+        remarks: Vec::new(),
+        spellings: None,
         nodes_left: max_nodes,
         copies_left: (BASE_COPIES + COPIES_PER_BYTE.saturating_mul(text.len())).min(MAX_COPIES),
     };
-    let built = builder.document();
-    built.map_err(|cause| {
-        format!("{cause} at line {}, column {}", builder.place.line(), builder.place.col() + 1)
-    })
+    match builder.document() {
+        Ok(root) => Ok(Tree { root, remarks: builder.remarks }),
+        Err(cause) => {
+            Err(format!("{cause} at line {}, column {}", builder.place.line(), builder.place.col() + 1))
+        }
+    }
 }
 
 struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     place: Marker,
     anchors: HashMap<usize, Value>,
+    remarks: Vec<String>,
+    /// The scalars of the `enum` that is being read, as they are written.
+    spellings: Option<Vec<String>>,
     nodes_left: usize,
     copies_left: usize,
 }
@@ -55,11 +66,9 @@ impl<'a> Builder<'a> {
             match self.next()? {
                 Event::StreamEnd { .. } => return Ok(found),
                 event if !event.is_node() => {}
-                event => match self.node(event, 0)? {
-                    Value::Null => {}
-                    root if found.is_null() => found = root,
-                    _ => return Err("it has multiple documents, of which the second ends".into()),
-                },
+                event if found.is_null() => found = self.node(event, 0)?,
+                event if event.scalar().is_some_and(|(text, _)| matches!(text, "" | "~")) => {}
+                _ => return Err("it has multiple documents: the second starts".into()),
             }
         }
     }
@@ -74,7 +83,10 @@ impl<'a> Builder<'a> {
         self.nodes_left = self.nodes_left.checked_sub(1).ok_or("it has too many nodes")?;
         let anchor = event.anchor_id();
         let value = match event {
-            Event::Scalar { value, style, tag, .. } => scalar(value, style, tag.as_deref()),
+            Event::Scalar { value, style, tag, .. } => {
+                self.spellings.iter_mut().for_each(|all| all.push(value.to_string()));
+                scalar(value, style, tag.as_deref())
+            }
             Event::Alias { anchor_id, .. } => {
                 let original = self.anchors.get(&anchor_id).ok_or("an alias is inside its own anchor")?;
                 copy(original, depth, &mut self.copies_left)?
@@ -101,13 +113,13 @@ impl<'a> Builder<'a> {
 
     /// As in JSON, the last of two members with one name stands.
     fn members(&mut self, depth: usize) -> Result<Value, String> {
-        let (mut members, mut merged) = (Map::new(), Vec::new());
+        let (mut members, mut merged, mut spellings) = (Map::new(), Vec::new(), Vec::new());
         loop {
             let key = match self.next()? {
                 Event::MappingEnd { .. } => break,
                 key => key,
             };
-            let written = key.scalar().map(|(text, _)| text.to_owned());
+            let (written, line) = (key.scalar().map(|(text, _)| text.to_owned()), self.place.line());
             let merges =
                 key.tag().map_or(matches!(key.scalar(), Some(("<<", ScalarStyle::Plain { .. }))), |tag| {
                     tag.suffix() == "merge"
@@ -117,7 +129,15 @@ impl<'a> Builder<'a> {
                 (Value::Array(_) | Value::Object(_), _) => return Err("a key must be text".into()),
                 (other, _) => other.to_string(),
             };
+            self.spellings = (name == "enum").then(Vec::new);
             let value = self.next().and_then(|event| self.node(event, depth))?;
+            spellings = self.spellings.take().unwrap_or(spellings);
+            if members.get(&name).is_some_and(|earlier| *earlier != value) && self.remarks.len() < MAX_REMARKS
+            {
+                let name = shorten(&name, 200);
+                self.remarks
+                    .push(format!("line {line} repeats the key {name:?}, whose earlier value is left out"));
+            }
             match value {
                 value if !merges => drop(members.insert(name, value)),
                 Value::Array(sources) => merged.extend(sources),
@@ -130,7 +150,21 @@ impl<'a> Builder<'a> {
                 members.entry(name).or_insert(value);
             }
         }
+        respell_strings(&mut members, spellings);
         Ok(members.into())
+    }
+}
+
+/// In a string's `enum`, `1.10` and `True` are meant as they are written.
+fn respell_strings(schema: &mut Map<String, Value>, spellings: Vec<String>) {
+    if schema.get("type").is_some_and(|kind| kind == "string")
+        && let Some(Value::Array(values)) = schema.get_mut("enum")
+        && values.len() == spellings.len()
+        && !values.iter().any(Value::is_array)
+    {
+        for (value, written) in values.iter_mut().zip(spellings).filter(|(value, _)| !value.is_null()) {
+            *value = written.into();
+        }
     }
 }
 
@@ -194,6 +228,10 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+
+    fn parse(text: &str) -> Result<Value, String> {
+        super::parse(text).map(|tree| tree.root)
+    }
 
     fn assert_agrees(text: &str) {
         let options = serde_saphyr::options! {

@@ -71,6 +71,7 @@ fn a_wrong_setting_shows_its_line_and_cause() {
         ("public = true\u{200b}", "U+200B"),
         ("public = 'a\u{a0}b'", "expected a boolean"),
         ("instructions = \"a\u{a0}b\\q\"", "escape"),
+        (r#"sources.a.openapi = "C:\Users\a.yaml""#, "in single quotes"),
         ("sources.a = {}", "missing setting `openapi`, `url`, `command` or `rust`"),
     ] {
         let error = configure(&format!("[gateways.default]\n{line}\n")).unwrap_err().to_string();
@@ -172,4 +173,14 @@ fn a_setting_of_another_kind_of_source_shows_its_line() {
         assert!(error.starts_with("line 5: ") && error.contains("another kind of source"), "{error}");
         assert!(!error.contains("31337"), "{error}");
     }
+}
+
+#[test]
+fn a_keys_pattern_that_matches_no_tool_is_a_problem() {
+    let key = format!("keys.ci = {{ sha256 = '{}', tools = ['get*', 'shop_get*'] }}", "a".repeat(64));
+    let source =
+        "sources.shop = { base_url = 'https://shop.test', endpoints.getItem.operation = 'GET /item' }";
+    let problems = configure(&format!("[gateways.default]\n{key}\n{source}")).unwrap().problems;
+    let pointers = Vec::from_iter(problems.iter().map(|problem| problem.pointer.as_str()));
+    assert_eq!(pointers, ["/gateways/default/keys/ci/tools/1"]);
 }

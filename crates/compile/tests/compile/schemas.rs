@@ -168,7 +168,7 @@ fn a_read_only_property_is_not_required_across_a_choice() {
 #[test]
 fn strings_that_are_written_as_fractions_are_reported_and_not_enforced() {
     let document = "openapi: 3.0.0\npaths:\n  /x:\n    get:\n      parameters:\n      \
-                    - {name: v, in: query, schema: {type: string, enum: [1.9, 1.10]}}";
+                    - {name: v, in: query, schema: {type: [string], enum: [1.9, 1.10]}}";
     let tool = Tool::first(crate::support::from_text(document).unwrap());
     assert!(tool.accepts(json!({"v": "1.10"})) && !tool.accepts(json!({"v": []})));
     assert_eq!(tool.pointers(), ["/paths/~1x/get/parameters/0/schema/enum"]);

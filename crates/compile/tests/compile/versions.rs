@@ -102,3 +102,20 @@ fn yaml_keys_keep_their_spelling() {
     let tool = Tool::first(from_text(format!("openapi: 3.0.0\npaths: {{/x: {{get: {get}}}}}")).unwrap());
     assert_eq!(tool.argument("q")["properties"], json!({"null": {}, "": {}, "1.10": {}, "~": {}, "no": {}}));
 }
+
+#[test]
+fn yaml_keeps_the_spelling_of_a_strings_enum_and_takes_yes_for_true() {
+    let schema = "{enum: [1.10, True, +1, 0x1F, 'a', ~], type: string}";
+    let get = format!("{{parameters: [{{name: q, in: query, required: yes, schema: {schema}}}]}}");
+    let tool = Tool::first(from_text(format!("openapi: 3.0.0\npaths: {{/x: {{get: {get}}}}}")).unwrap());
+    assert_eq!(tool.argument("q")["enum"], json!(["1.10", "True", "+1", "0x1F", "a", null]));
+    assert!(tool.pointers().is_empty() && !tool.accepts(json!({})));
+}
+
+#[test]
+fn a_yaml_key_that_is_given_twice_is_reported_if_that_loses_something() {
+    let text = "openapi: 3.0.0\nx-a: 1\nx-a: 1\npaths:\n  /a: {get: {}}\n  /a: {post: {}}";
+    let problems = from_text(text).unwrap().problems;
+    let messages = Vec::from_iter(problems.iter().map(|problem| problem.message.as_str()));
+    assert_eq!(messages, ["line 6 repeats the key \"/a\", whose earlier value is left out"]);
+}
