@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 /// How deep arrays and objects may nest.
@@ -173,6 +174,42 @@ pub(crate) fn unquote(token: &str) -> Result<Cow<'_, str>, JsonError> {
         Some(inner) if !inner.contains('\\') => Ok(inner.into()),
         _ => serde_json::from_str::<String>(token).map(Cow::Owned).map_err(|_| JsonError::LoneSurrogate),
     }
+}
+
+/// `text` without spacing or needless escapes, if it is JSON. If it is only the beginning of a reply,
+/// it ends at its last comma, with its brackets closed.
+pub(crate) fn compact(text: &str, is_beginning: bool) -> Option<String> {
+    let text = if is_beginning { before_last_comma(text)? } else { text };
+    match serde_json::from_str::<IgnoredAny>(text) {
+        Ok(_) if !is_beginning => {}
+        Err(error) if is_beginning && error.is_eof() => {}
+        _ => return None,
+    }
+    let mut compacted = String::with_capacity(text.len());
+    let mut closers = Vec::new();
+    for token in Tokens::new(text) {
+        match token {
+            "[" => closers.push(b']'),
+            "{" => closers.push(b'}'),
+            "]" | "}" => drop(closers.pop()),
+            _ => {}
+        }
+        match token.contains('\\').then(|| unquote(token)) {
+            Some(Ok(unescaped)) => compacted.push_str(&quote(&unescaped)),
+            _ => compacted.push_str(token),
+        }
+    }
+    compacted.extend(closers.into_iter().rev().map(char::from));
+    Some(compacted)
+}
+
+fn before_last_comma(text: &str) -> Option<&str> {
+    let mut tokens = Tokens::new(text);
+    let mut end = None;
+    while tokens.any(|token| token == ",") {
+        end = Some(text.len() - tokens.remaining() - 1);
+    }
+    text.get(..end?)
 }
 
 /// The first `count` characters of `text`.

@@ -19,6 +19,7 @@ mod headers;
 mod json;
 mod jsonrpc;
 pub mod key;
+mod list;
 pub mod live;
 mod meta;
 mod mirrored;
@@ -34,6 +35,7 @@ mod reply_memory;
 mod request_log;
 mod rest;
 mod revision;
+mod rounds;
 #[cfg(test)]
 mod samples;
 mod seal;

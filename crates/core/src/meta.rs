@@ -7,3 +7,7 @@ pub(crate) const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 pub(crate) const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub(crate) const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+
+/// How the gateway names itself, to clients and to upstreams.
+pub(crate) const IDENTITY: &str =
+    concat!(r#"{"name":"edgemcp","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);

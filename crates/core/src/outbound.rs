@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::header::{ACCEPT, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Request, Uri};
 use oxiri::Iri;
-use percent_encoding::{AsciiSet, CONTROLS, percent_encode, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode, utf8_percent_encode};
 use std::time::Duration;
 
 use crate::Platform;
@@ -16,6 +16,8 @@ const DOCUMENT_WITHIN: Duration = Duration::from_secs(5);
 /// What edgemcp calls itself in a request.
 pub const DEFAULT_USER_AGENT: &str = concat!("edgemcp/", env!("CARGO_PKG_VERSION"));
 const DEFAULT_ACCEPT: &str = "application/json, */*;q=0.8";
+/// All but RFC 3986's unreserved characters.
+pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// What may stand nowhere in a URL, and what URL parsers disagree about.
 pub const NOT_IN_URL: &AsciiSet = &CONTROLS
     .add(b' ')

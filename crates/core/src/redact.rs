@@ -11,8 +11,8 @@ use serde::de::IgnoredAny;
 use crate::bundle::Template;
 use crate::json::{Tokens, quote, unquote};
 use crate::jsonrpc::Object;
+use crate::outbound::COMPONENT;
 use crate::platform::Secrets;
-use crate::rest::COMPONENT;
 
 pub(crate) const MASK: &str = "[redacted]";
 /// A shorter value, such as a version, is no secret, and hiding it would garble every reply.

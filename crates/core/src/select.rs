@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::json::{Tokens, elements, excerpt, unquote};
 use crate::jsonrpc::{Object, Raw};
-use crate::{Content, rest};
+use crate::{Content, json};
 
 const MAX_PATHS: usize = 100;
 /// Each level scans its text again, so deeper values are kept whole.
@@ -75,7 +75,7 @@ impl Selection {
             return result;
         };
         let mut notes = Vec::new();
-        let mut narrowed = |text: &str| Some(self.apply(&rest::compact(text, false)?, &mut notes));
+        let mut narrowed = |text: &str| Some(self.apply(&json::compact(text, false)?, &mut notes));
         let data =
             result.get("structuredContent").and_then(|data| narrowed(str::from_utf8(data.as_ref()).ok()?));
         let mut narrow_block = |block: &Raw| {

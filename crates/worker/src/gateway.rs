@@ -19,7 +19,7 @@ use crate::host::{self, Incoming, Outflow};
 use crate::store::Objects;
 use crate::{body, headers, platform};
 
-/// For the free plan's 10 ms of CPU. docs/cloudflare.md has the measurements.
+/// For the free plan's 10 ms of CPU. docs/performance.md has the measurements.
 const MAX_DEFINITION_BYTES: usize = 32 << 10;
 
 /// A [`Server`], as the entry module calls it.

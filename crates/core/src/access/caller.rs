@@ -7,8 +7,8 @@ use wildmatch::WildMatch;
 
 use crate::Change;
 use crate::bundle::{KeySettings, OauthSettings};
-use crate::gateway::List;
 use crate::jsonrpc::clipped;
+use crate::list::List;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Caller {

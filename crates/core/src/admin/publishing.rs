@@ -58,13 +58,12 @@ impl Admin<'_> {
         };
         let header =
             |name| self.head.headers.get(name).map(|value| names_current(value.to_str().unwrap_or_default()));
-        if header(IF_MATCH) == Some(false) || header(IF_NONE_MATCH) == Some(true) {
-            return Err(AdminError::new(
-                StatusCode::PRECONDITION_FAILED,
-                "The gateway has changed since you read it. Read it again",
-            ));
-        }
-        Ok(())
+        let fault = match (header(IF_MATCH), header(IF_NONE_MATCH)) {
+            (Some(false), _) => "The gateway has changed since you read it. Read it again",
+            (_, Some(true)) => "The gateway exists already, which If-None-Match forbids",
+            _ => return Ok(()),
+        };
+        Err(AdminError::new(StatusCode::PRECONDITION_FAILED, fault))
     }
 
     fn candidate(

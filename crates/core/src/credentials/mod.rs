@@ -11,9 +11,9 @@ use percent_encoding::utf8_percent_encode;
 pub(crate) use tokens::{Grant, Tokens};
 
 use crate::bundle::{Credentials, Login, MissingVariable, Template};
+use crate::outbound::COMPONENT;
 use crate::platform::Secrets;
 use crate::redact::names_credential;
-use crate::rest::COMPONENT;
 
 /// A source's [`Credentials`], filled in for one caller.
 #[derive(Clone, Default)]

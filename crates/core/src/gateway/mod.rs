@@ -1,13 +1,11 @@
 //! One gateway: its settings and its sources.
 
 mod declared;
-mod list;
 mod methods;
 mod mounted;
 mod offer;
 mod older;
 mod rest_tools;
-pub(crate) mod rounds;
 mod search_mode;
 mod upstreams;
 
@@ -16,7 +14,6 @@ use std::time::Duration;
 
 use crate::oauth::ClientDocuments;
 use crate::oauth::issuer::IssuerKeys;
-pub(crate) use list::{List, Listing};
 use mounted::Mounted;
 use offer::Offer;
 use rest_tools::RestTools;
@@ -29,14 +26,11 @@ use crate::bundle::{BundledGateway, GatewaySettings};
 use crate::changes::{ChangeLog, Recent};
 use crate::credentials::Tokens;
 use crate::jsonrpc::Object;
+use crate::list::List;
 use crate::seal::Sealer;
 use crate::store::StoreError;
 use crate::upstream::Upstream;
 use crate::{Change, Options, Platform};
-
-/// How the gateway names itself to clients.
-pub(crate) const SERVER_INFO: &str =
-    concat!(r#"{"name":"edgemcp","version":""#, env!("CARGO_PKG_VERSION"), r#""}"#);
 
 pub(crate) struct Gateway {
     pub(crate) id: String,
@@ -158,6 +152,7 @@ impl Gateway {
 }
 
 fn report(platform: &Platform, gateway: &str, source: &str, problem: &str) {
+    let source = Some(source).filter(|name| !name.is_empty());
     platform
         .log
         .write(&serde_json::json!({ "gateway": gateway, "source": source, "problem": problem }).to_string());

@@ -6,10 +6,12 @@ use http::HeaderMap;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::{List, Listing, declared, rounds};
+use super::declared;
 use crate::bundle::{GatewaySettings, Tools};
 use crate::call::Call;
 use crate::jsonrpc::{Object, Outcome, Raw};
+use crate::list::{List, Listing};
+use crate::rounds;
 use crate::toolkit::{Context, Entry, Toolkit};
 use crate::upstream::is_tool_name;
 

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{List, Mounted};
+use super::Mounted;
 use crate::changes::Interest;
+use crate::list::List;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Offer {

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::List;
 use crate::access::Caller;
 use crate::bundle::{BundleError, Tools};
+use crate::list::List;
 use crate::rest::Operation;
 use crate::sync::lock;
 

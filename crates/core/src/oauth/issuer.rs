@@ -195,9 +195,7 @@ async fn discover(platform: &Platform, issuer: &str) -> Result<String, String> {
 }
 
 async fn get(platform: &Platform, url: &str) -> Result<Value, String> {
-    let is_protected = |uri: &http::Uri| {
-        outbound::is_https(uri) || uri.authority().is_some_and(|host| origin::is_loopback(host.as_str()))
-    };
+    let is_protected = |uri: &http::Uri| outbound::is_https(uri) || super::clients::is_local(uri);
     let uri =
         outbound::parse_url(url).filter(is_protected).ok_or_else(|| format!("{url} is no https URL"))?;
     let document = outbound::get_json(platform, outbound::get(uri), MAX_DOCUMENT_BYTES).await;

@@ -8,10 +8,11 @@ use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use percent_encoding::percent_encode;
 
-use super::style::{self, COMPONENT, Escape};
+use super::style::{self, Escape};
 use super::{Refusal, multipart};
 use crate::bundle::{BodyEncoding, BodyPlan, Field};
 use crate::json::{Json, Member, excerpt};
+use crate::outbound::COMPONENT;
 
 /// A form repeats a field's name for each item, so it can be far larger than its arguments.
 const MAX_BODY_BYTES: usize = 16 << 20;

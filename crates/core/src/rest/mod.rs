@@ -21,8 +21,6 @@ use bytes::Bytes;
 use http::{Method, Request};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-pub(crate) use style::COMPONENT;
-pub(crate) use truncate::compact;
 
 use crate::arguments::{InputSchema, InvalidArguments};
 use crate::bundle::{BundleError, Location, MissingVariable, Parameter, RestPlan, RestSource};

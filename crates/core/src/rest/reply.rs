@@ -12,7 +12,7 @@ use mime::Mime;
 use super::exchange::{Failure, MAX_REPLY_BYTES, Outcome, Reply};
 use super::{Operation, structured, truncate};
 use crate::bundle::{Location, RestSource};
-use crate::json::{excerpt, first_chars};
+use crate::json::{compact, excerpt, first_chars};
 use crate::platform::{Builtins, FetchError};
 use crate::redact::Redactor;
 use crate::select::Selection;
@@ -162,7 +162,7 @@ impl Presenter<'_> {
 
     /// The chosen fields, chosen before anything is cut.
     fn narrow(&self, text: &str, selection: &Selection, has_more: bool, notes: &mut Vec<String>) -> String {
-        let Some(json) = truncate::compact(text, has_more) else {
+        let Some(json) = compact(text, has_more) else {
             notes.push("`select` was not applied: the reply is not JSON.".into());
             return self.fit(text, has_more, notes);
         };
@@ -186,7 +186,7 @@ impl Presenter<'_> {
         let fits = |text: &str| !has_more && (text.len() <= room || text.chars().count() <= room);
         // Escapes can hide a secret, and make a model read six characters for one.
         let is_escaped = text.contains("\\u") || text.contains("\\/");
-        let compacted = (is_escaped || !fits(text)).then(|| truncate::compact(text, has_more)).flatten();
+        let compacted = (is_escaped || !fits(text)).then(|| compact(text, has_more)).flatten();
         // A beginning that is mostly one unfinished string says more as text.
         let compacted = compacted.filter(|json| !has_more || json.len() > room);
         let is_json = compacted.is_some();

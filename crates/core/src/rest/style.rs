@@ -2,14 +2,12 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use crate::bundle::{Format, Style};
 use crate::json::Json;
-use crate::outbound::NOT_IN_URL;
+use crate::outbound::{COMPONENT, NOT_IN_URL};
 
-/// All but RFC 3986's unreserved characters.
-pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// Even with `allowReserved`, a value can't end its pair or its query, or turn into a space.
 const RESERVED_VALUE: &AsciiSet = &NOT_IN_URL.add(b'#').add(b'&').add(b'+').add(b'[').add(b']').add(b'\'');
 /// All but RFC 6265's cookie-octets, so that tokens in base64 arrive as they are.

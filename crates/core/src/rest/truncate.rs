@@ -2,8 +2,6 @@
 //!
 //! It works on the text: a tree of a large reply would cost many times its size.
 
-use serde::de::IgnoredAny;
-
 use crate::json::{Tokens, elements, excerpt, first_chars, quote, unquote};
 
 /// Each level scans its text again, so deeper values are not cut apart.
@@ -11,42 +9,6 @@ const MAX_DEPTH: usize = 12;
 /// Members up to this size are kept first: they are where totals and cursors stand.
 const SMALL_MEMBER_CHARS: usize = 300;
 const MAX_NAMES_SHOWN: usize = 5;
-
-/// `text` without spacing or needless escapes, if it is JSON. If it is only the beginning of a reply,
-/// it ends at its last comma, with its brackets closed.
-pub(crate) fn compact(text: &str, is_beginning: bool) -> Option<String> {
-    let text = if is_beginning { before_last_comma(text)? } else { text };
-    match serde_json::from_str::<IgnoredAny>(text) {
-        Ok(_) if !is_beginning => {}
-        Err(error) if is_beginning && error.is_eof() => {}
-        _ => return None,
-    }
-    let mut compacted = String::with_capacity(text.len());
-    let mut closers = Vec::new();
-    for token in Tokens::new(text) {
-        match token {
-            "[" => closers.push(b']'),
-            "{" => closers.push(b'}'),
-            "]" | "}" => drop(closers.pop()),
-            _ => {}
-        }
-        match token.contains('\\').then(|| unquote(token)) {
-            Some(Ok(unescaped)) => compacted.push_str(&quote(&unescaped)),
-            _ => compacted.push_str(token),
-        }
-    }
-    compacted.extend(closers.into_iter().rev().map(char::from));
-    Some(compacted)
-}
-
-fn before_last_comma(text: &str) -> Option<&str> {
-    let mut tokens = Tokens::new(text);
-    let mut end = None;
-    while tokens.any(|token| token == ",") {
-        end = Some(text.len() - tokens.remaining() - 1);
-    }
-    text.get(..end?)
-}
 
 /// Compact JSON cut to `room` characters, and what was left out.
 pub(super) struct Cut {

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::Error;
 use super::input::Inputs;
 use crate::call::{Call, Event};
-use crate::gateway::rounds::Round;
 use crate::jsonrpc::Object;
+use crate::rounds::Round;
 use crate::{Change, LogLevel, Platform};
 
 /// The request that a handler is answering. If the client cancels it, the handler's future is dropped.

@@ -11,10 +11,10 @@ use super::{Context, Error, uri_template};
 use crate::ToolResult;
 use crate::arguments::InputSchema;
 use crate::call::Call;
-use crate::gateway::List;
-use crate::gateway::rounds::{Round, Step};
 use crate::jsonrpc::{Object, Raw, RpcError};
+use crate::list::List;
 use crate::mirrored::MirroredArgument;
+use crate::rounds::{Round, Step};
 
 type Handler<T> = Box<dyn Fn(String, Context) -> BoxFuture<'static, Result<T, Error>> + Send + Sync>;
 type Condition = Box<dyn Fn(Context) -> BoxFuture<'static, bool> + Send + Sync>;

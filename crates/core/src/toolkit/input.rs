@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::error::Kind;
 use super::{Context, Error, schema};
-use crate::gateway::rounds::{self, Round, Step};
 use crate::jsonrpc::{Object, Raw};
+use crate::rounds::{self, Round, Step};
 use crate::sync::lock;
 
 /// What a client can be asked for.

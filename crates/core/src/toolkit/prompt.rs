@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::{Context, Entry, Error, schema};
 use crate::Content;
 use crate::bundle::PromptArgument;
-use crate::gateway::List;
 use crate::jsonrpc::Object;
+use crate::list::List;
 
 /// Messages that a person can pick to start from.
 pub struct Prompt(pub(super) Entry);

@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::{Context, Entry, Error, NoArguments, schema};
 use crate::ResourceContents;
-use crate::gateway::List;
 use crate::jsonrpc::Object;
+use crate::list::List;
 
 /// Something that a client can read by its URI.
 pub struct Resource(pub(super) Entry);

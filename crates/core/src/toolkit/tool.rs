@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{Context, Entry, Error, schema};
 use crate::ToolResult;
-use crate::gateway::List;
 use crate::jsonrpc::Object;
+use crate::list::List;
 
 /// Something that a model can call.
 pub struct Tool(pub(super) Entry);

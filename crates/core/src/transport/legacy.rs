@@ -6,9 +6,11 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 
 use crate::call::{Call, Client, Event, LogLevel, Visit};
 use crate::changes::{MAX_SUBSCRIPTIONS, MAX_URI_BYTES};
-use crate::gateway::{Gateway, List, SERVER_INFO};
+use crate::gateway::Gateway;
 use crate::generate::{Emitter, generate, race};
 use crate::jsonrpc::{self, Message, Object, Outcome, Payload, Raw, Rejection, Request, RpcError};
+use crate::list::List;
+use crate::meta::IDENTITY;
 use crate::refusal::Refusal;
 use crate::revision::Revision;
 use crate::session::{Session, State};
@@ -35,7 +37,7 @@ pub(super) fn initialize(
     state.is_initialized = true;
     state.capabilities = String::from_utf8_lossy(capabilities.as_ref()).into();
     let result = gateway.describe(has_session).with("protocolVersion", state.revision.name());
-    Ok(result.with_raw("serverInfo", Raw::trusted(SERVER_INFO)))
+    Ok(result.with_raw("serverInfo", Raw::trusted(IDENTITY)))
 }
 
 /// A client of this era.

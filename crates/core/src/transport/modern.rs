@@ -7,10 +7,11 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 
 use crate::call::{Call, Client, Event, LogLevel, Visit};
 use crate::changes::{Interest, MAX_SUBSCRIPTIONS, MAX_URI_BYTES};
-use crate::gateway::{List, SERVER_INFO};
 use crate::generate::{generate, race};
 use crate::jsonrpc::{self, Object, Outcome, Raw, Request, RpcError};
+use crate::list::List;
 use crate::meta;
+use crate::meta::IDENTITY;
 use crate::revision::Revision;
 use crate::upstream::Overheard;
 
@@ -79,7 +80,7 @@ async fn answer(call: &Arc<Call>) -> Outcome {
     if !result.has("resultType") {
         result = with_cache_hints(result, call).with("resultType", "complete");
     }
-    let meta = result.child("_meta").with_raw(meta::SERVER_INFO, Raw::trusted(SERVER_INFO));
+    let meta = result.child("_meta").with_raw(meta::SERVER_INFO, Raw::trusted(IDENTITY));
     Ok(result.with_raw("_meta", meta.to_raw()))
 }
 

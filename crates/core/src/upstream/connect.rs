@@ -12,9 +12,9 @@ use super::{Fault, Upstream, relay};
 use crate::bundle::{McpLink, McpTransport, Template};
 use crate::call::Call;
 use crate::credentials::Presented;
-use crate::gateway::SERVER_INFO;
 use crate::headers::{SESSION_HEADER, VERSION_HEADER};
 use crate::jsonrpc::{self, Object, Raw, RpcError};
+use crate::meta::IDENTITY;
 use crate::outbound;
 use crate::platform::Program;
 use crate::revision::Revision;
@@ -141,7 +141,7 @@ impl Upstream {
         let params = Object::default()
             .with("protocolVersion", opening.revision.name())
             .with_raw("capabilities", relay::capabilities(call, &opening).to_raw())
-            .with_raw("clientInfo", Raw::trusted(SERVER_INFO));
+            .with_raw("clientInfo", Raw::trusted(IDENTITY));
         let mut pending =
             self.in_time(opening.send(call, &Ask::new("initialize", params), Reader::Call)).await?;
         let result =

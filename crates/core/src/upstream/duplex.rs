@@ -10,7 +10,6 @@ use bytes::Bytes;
 use futures_channel::mpsc;
 use futures_util::future::{AbortHandle, abortable};
 use futures_util::stream::{self, BoxStream, StreamExt};
-use http::HeaderMap;
 
 use super::Fault;
 use super::endpoint::{self, Endpoint, Incoming};
@@ -224,10 +223,9 @@ impl Duplex {
         state.inboxes.retain(|inbox| !inbox.messages.is_closed());
         let addressee = match &message {
             Message::Response(response) => Some(response.get("id")?.clone()),
-            Message::Notification { params, .. } => params
-                .get("progressToken")
-                .or(params.child("_meta").get("io.modelcontextprotocol/subscriptionId"))
-                .cloned(),
+            Message::Notification { params, .. } => {
+                params.get("progressToken").or(params.child("_meta").get(crate::meta::SUBSCRIPTION)).cloned()
+            }
             Message::Request(_) => None,
         };
         if let Some(id) = addressee {
@@ -278,10 +276,7 @@ impl Writer {
                 let sent = push(&mut input, message.to_line()).await;
                 if sent { Ok(()) } else { Err(Fault::Stale("has stopped reading its input".into())) }
             }
-            Self::Posts(endpoint) => {
-                let status = endpoint.post(message, HeaderMap::new()).await?.status();
-                if status.is_success() { Ok(()) } else { Err(endpoint::refusal(status)) }
-            }
+            Self::Posts(endpoint) => endpoint.tell(message).await,
         }
     }
 }

@@ -59,6 +59,12 @@ impl Endpoint {
         self.send(Method::POST, message.into_bytes(), extra).await
     }
 
+    /// Posts a message whose response holds no answer.
+    pub(super) async fn tell(&self, message: Raw) -> Result<(), Fault> {
+        let status = self.post(message, HeaderMap::new()).await?.status();
+        if status.is_success() { Ok(()) } else { Err(refusal(status)) }
+    }
+
     pub(super) async fn get(&self) -> Result<Response<Body>, Fault> {
         self.send(
             Method::GET,

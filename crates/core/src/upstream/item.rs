@@ -6,9 +6,9 @@ use wildmatch::WildMatch;
 
 use super::Upstream;
 use crate::call::Call;
-use crate::gateway::{List, Listing};
 use crate::jsonrpc::{Object, Raw, clipped};
 use crate::key;
+use crate::list::{List, Listing};
 use crate::mirrored::MirroredArgument;
 
 /// Model APIs refuse a whole request over one tool with a longer name.

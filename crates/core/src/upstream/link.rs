@@ -11,9 +11,9 @@ use super::duplex::{Duplex, Reader};
 use super::endpoint::{self, Endpoint, Incoming};
 use super::{Fault, relay};
 use crate::call::{Call, LogLevel};
-use crate::gateway::SERVER_INFO;
 use crate::headers::SESSION_HEADER;
 use crate::jsonrpc::{self, Message, Object, Raw, RpcError};
+use crate::meta::IDENTITY;
 use crate::mirrored::{self, MirroredArgument};
 use crate::platform::Clock;
 use crate::revision::Revision;
@@ -94,10 +94,7 @@ impl Wire {
     pub(super) async fn tell(&self, message: Raw) -> Result<(), Fault> {
         match self {
             Self::Duplex(duplex) => duplex.write(message).await,
-            Self::Http(endpoint) => {
-                let status = endpoint.post(message, HeaderMap::new()).await?.status();
-                if status.is_success() { Ok(()) } else { Err(endpoint::refusal(status)) }
-            }
+            Self::Http(endpoint) => endpoint.tell(message).await,
         }
     }
 }
@@ -228,7 +225,7 @@ impl Link {
         if self.revision.is_stateless() {
             meta = meta
                 .with(meta::VERSION, self.revision.name())
-                .with_raw(meta::CLIENT_INFO, Raw::trusted(SERVER_INFO))
+                .with_raw(meta::CLIENT_INFO, Raw::trusted(IDENTITY))
                 .with_raw(meta::CAPABILITIES, relay::capabilities(call, self).to_raw())
                 .with_some(meta::LOG_LEVEL, call.client.log_level.filter(|_| ask.is_relayed));
         }

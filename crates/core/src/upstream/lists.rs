@@ -8,8 +8,8 @@ use super::link::Ask;
 use super::{Fault, Item, Upstream};
 use crate::bundle::McpLink;
 use crate::call::Call;
-use crate::gateway::List;
 use crate::jsonrpc::{Object, Raw, RpcError};
+use crate::list::List;
 use crate::store::Partition;
 use crate::sync::lock;
 

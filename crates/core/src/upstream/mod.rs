@@ -30,10 +30,10 @@ use pool::Pool;
 
 use crate::bundle::{McpLink, McpSource};
 use crate::call::Call;
-use crate::gateway::rounds::{self, Round, Step};
 use crate::jsonrpc::{Object, Outcome, Raw, RpcError, clipped};
 use crate::platform::{Background, Processes};
 use crate::redact::Redactor;
+use crate::rounds::{self, Round, Step};
 use crate::sync::lock;
 use crate::{Options, Platform, ToolResult, key};
 

@@ -9,8 +9,8 @@ use super::link::{Ask, Link, Pending};
 use super::{Fault, Upstream};
 use crate::Change;
 use crate::call::{Call, LogLevel};
-use crate::gateway::rounds;
 use crate::jsonrpc::{self, Message, Object, Outcome, Raw, Request, RpcError};
+use crate::rounds;
 use crate::sync::lock;
 
 /// Messages keep a request alive past its timeout, but not past this many times that.

@@ -4,8 +4,8 @@ use std::sync::Mutex;
 
 use crate::access::Caller;
 use crate::bundle::{BundleError, Tools};
-use crate::gateway::{List, Listing};
 use crate::json::first_chars;
+use crate::list::{List, Listing};
 use crate::search::{self, Card, Effect, Hit, Index, Outline};
 use crate::sync::lock;
 

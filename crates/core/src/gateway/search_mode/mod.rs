@@ -12,12 +12,13 @@ pub(super) use catalog::{Catalog, LastIndex};
 use serde::Deserialize;
 pub(super) use tools::{MetaTool, definitions};
 
+use super::Gateway;
 use super::upstreams::Outage;
-use super::{Gateway, List};
 use crate::ToolResult;
 use crate::call::Call;
 use crate::json::Json;
 use crate::jsonrpc::{Object, Outcome, Raw, clipped};
+use crate::list::List;
 use crate::select::Selection;
 
 #[derive(Deserialize)]

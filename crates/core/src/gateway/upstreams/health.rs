@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::Upstreams;
 use crate::call::Call;
-use crate::gateway::List;
+use crate::list::List;
 use crate::upstream::Freshness;
 
 /// What asking an MCP source has shown.

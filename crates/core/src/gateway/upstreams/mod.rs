@@ -14,9 +14,9 @@ use futures_util::future::join_all;
 pub use health::SourceHealth;
 use http::HeaderMap;
 
-use super::{List, Listing};
 use crate::call::Call;
 use crate::jsonrpc::{Object, Outcome, Raw, RpcError};
+use crate::list::{List, Listing};
 use crate::redact::MASK;
 use crate::upstream::{Ask, Fault, Freshness, Item, Listed, Upstream};
 

@@ -124,7 +124,7 @@ proptest! {
 
     #[test]
     fn cut_json_is_json_within_its_room(value in samples::value(), share in 0..100_usize) {
-        let whole = truncate::compact(&format!("{value:#}"), false).unwrap();
+        let whole = crate::json::compact(&format!("{value:#}"), false).unwrap();
         prop_assert_eq!(&whole, &value.to_string());
         let room = whole.chars().count() * share / 100;
         if let Some(cut) = truncate::cut(&whole, room) {
@@ -137,7 +137,7 @@ proptest! {
     fn any_beginning_of_json_is_closed(value in samples::value(), share in 0..100_usize) {
         let whole = json!([0, value]).to_string();
         let beginning = &whole[..whole.floor_char_boundary(3 + (whole.len() - 3) * share / 100)];
-        let closed = truncate::compact(beginning, true);
+        let closed = crate::json::compact(beginning, true);
         prop_assert!(closed.is_some_and(|closed| serde_json::from_str::<Value>(&closed).is_ok()), "{}", beginning);
     }
 }

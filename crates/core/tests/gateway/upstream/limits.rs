@@ -57,3 +57,16 @@ async fn a_tools_name_is_cut_to_64_characters() {
     let names = names(&list_tools().send(&one).await.result());
     assert!(names.iter().map(String::len).eq([64, 64]) && names[0] != names[1], "{names:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_upstreams_batch_has_a_thousand_messages() {
+    for (others, is_error) in [(999, false), (1000, true)] {
+        let Rig { one, behind, .. } = rig("modern");
+        behind.script(move |_, request| {
+            let mut batch = vec![json!({ "jsonrpc": "2.0", "method": "notifications/other" }); others];
+            batch.push(json!({ "jsonrpc": "2.0", "id": request["id"], "result": { "content": [] } }));
+            (request["method"] == "tools/call").then(|| Response::new(json!(batch).to_string().into()))
+        });
+        assert_eq!(call("large", json!({})).send(&one).await.result()["isError"] == true, is_error);
+    }
+}

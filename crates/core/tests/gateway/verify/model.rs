@@ -142,7 +142,9 @@ async fn a_tool_and_the_model_have_a_time() {
     let slow_model =
         Network::new(|seen, response| if is_for_model(seen) { never_ending() } else { response });
     for (network, seconds) in [(slow_tool, 120), (slow_model, 600)] {
+        let began = tokio::time::Instant::now();
         let report = network.run(URL, Transport::Auto, Some(&trial())).await;
-        assert_only_failure(&report, "model", &format!("no answer within {seconds} s"));
+        assert_only_failure(&report, "model", "answer");
+        assert_eq!(began.elapsed().as_secs() / 10 * 10, seconds);
     }
 }
