@@ -88,8 +88,8 @@ async function worker({ folder, config, log, artifact, variables }) {
       const wasm = Number(await (await fetch(`http://127.0.0.1:${port}/collect`)).text());
       const after = await isolateHeap(inspector);
       const workerd = server.processes("workerd")[0].resident;
-      // With no limit to press it, V8 leaves some 64 MB of dead buffers, so that figure is shown and not judged.
-      return { judged: after + wasm, peak: after + wasm, uncollected: before + wasm, wasm, workerd };
+      // Garbage counts against the limit, but says nothing of growth.
+      return { judged: after + wasm, peak: before + wasm, wasm, workerd };
     },
     stop: server.stop,
   };

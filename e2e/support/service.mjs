@@ -1,6 +1,7 @@
 // A server that runs as a child process.
 
 import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { createInterface } from "node:readline";
@@ -18,9 +19,18 @@ export async function listen(server) {
   return /** @type {import("node:net").AddressInfo} */ (server.address()).port;
 }
 
+/** Below the ports that the system hands out, so that none is taken while its server starts. */
+let lastPort = randomInt(11_000, 30_000);
+
+/** @returns {Promise<number>} */
 export async function freePort() {
-  const probe = createServer();
-  const port = await listen(probe);
+  const [probe, port] = [createServer(), ++lastPort];
+  try {
+    await once(probe.listen(port, "127.0.0.1"), "listening");
+  } catch (error) {
+    if (/** @type {NodeJS.ErrnoException} */ (error).code === "EADDRINUSE") return freePort();
+    throw error;
+  }
   await once(probe.close(), "close");
   return port;
 }

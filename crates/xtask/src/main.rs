@@ -18,6 +18,7 @@ mod process;
 mod project;
 mod python;
 mod release;
+mod report;
 mod served;
 mod test;
 mod tools;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::process::{self, Child};
-use crate::test::Report;
+use crate::report::Report;
 use crate::{lambda, project, python, tools};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,13 +1,12 @@
 //! Every check and test of the project, as named steps.
 
 use std::path::PathBuf;
-use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, Subcommand};
 
-use crate::process::{self, Interrupted};
-use crate::{Runtime, conformance, e2e, lambda, licences, project, python, tools};
+use crate::report::Report;
+use crate::{Runtime, conformance, e2e, lambda, licences, process, project, python, tools};
 
 /// The crates that go into the Worker.
 const WASM_CRATES: [&str; 5] =
@@ -59,8 +58,8 @@ impl Test {
                     Step::Rust,
                     Step::Worker,
                     Step::Lambda,
-                    Step::E2e { runtime: None, files: Vec::new() },
                     Step::Conformance { runtime: None },
+                    Step::E2e { runtime: None, files: Vec::new() },
                 ]
             }
         };
@@ -105,10 +104,16 @@ impl Step {
                     report.check(&format!("conformance: {runtime}"), || conformance::test(runtime))
                 })
             }
-            Self::E2e { runtime, files } => {
-                Runtime::one_or_all(runtime).into_iter().try_for_each(|runtime| {
-                    report.check(&format!("e2e: {runtime}"), || e2e::test(runtime, &files))
-                })
+            Self::E2e { runtime: Some(runtime), files } => e2e::test(runtime, &files),
+            // A runtime's suite spends half of its time waiting.
+            Self::E2e { runtime: None, files } => {
+                let xtask = std::env::current_exe()?;
+                let on = |runtime: Runtime| {
+                    let mut alone = process::command(&xtask);
+                    alone.args(["test", "e2e", "--runtime", &runtime.to_string()]).args(&files);
+                    (format!("e2e: {runtime}"), alone)
+                };
+                report.check_side_by_side(Runtime::one_or_all(None).into_iter().map(on).collect())
             }
         }
     }
@@ -130,38 +135,4 @@ fn clippy_for_wasm() -> Result<()> {
 
 fn npm(program: &str, args: &[&str]) -> Result<()> {
     process::run(tools::npm_program(program)?.args(args))
-}
-
-/// How each check went. A failure does not stop the others, so one run shows all that is wrong.
-#[derive(Default)]
-pub(crate) struct Report {
-    lines: Vec<String>,
-    failures: usize,
-}
-
-impl Report {
-    pub(crate) fn check(&mut self, name: &str, run: impl FnOnce() -> Result<()>) -> Result<()> {
-        eprintln!("\n== {name}");
-        let start = Instant::now();
-        let outcome = match run() {
-            Ok(()) => "ok".to_owned(),
-            Err(error) if error.is::<Interrupted>() => return Err(error),
-            Err(error) => {
-                self.failures += 1;
-                format!("FAILED: {error:#}")
-            }
-        };
-        let line = format!("{name:<24}{:>7.1} s  {outcome}", start.elapsed().as_secs_f64());
-        eprintln!("{line}");
-        self.lines.push(line);
-        Ok(())
-    }
-
-    pub(crate) fn finish(self) -> Result<()> {
-        if self.lines.len() > 1 {
-            eprintln!("\n== summary\n{}", self.lines.join("\n"));
-        }
-        ensure!(self.failures == 0, "{} of {} checks failed", self.failures, self.lines.len());
-        Ok(())
-    }
 }

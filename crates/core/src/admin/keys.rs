@@ -11,7 +11,6 @@ use crate::store::StoreError;
 use crate::{Body, key, transport};
 
 const MAX_KEYS: usize = 1000;
-const MAX_REVOKED: usize = 1000;
 
 /// What may be set on a key.
 #[derive(Deserialize)]
@@ -175,19 +174,8 @@ impl Admin<'_> {
     }
 
     pub(super) async fn revoke_key(&self, id: &str, name: &str) -> Answer {
-        self.edit_keys(id, "revoke key", name, |state| {
-            let key = state.keys.remove(position(state, name)?);
-            if key.is_declared {
-                state.keys.push(key.into_revoked());
-            }
-            if state.keys.len() - state.unrevoked_keys().count() > MAX_REVOKED
-                && let Some(oldest) = state.keys.iter().position(StoredKey::is_revoked)
-            {
-                state.keys.remove(oldest);
-            }
-            Ok(())
-        })
-        .await?;
+        self.edit_keys(id, "revoke key", name, |state| position(state, name).map(|at| state.revoke(at)))
+            .await?;
         Ok(transport::empty_response(StatusCode::NO_CONTENT))
     }
 }

@@ -18,6 +18,7 @@ pub(super) const DIRECTORY: &str = "directory";
 /// With the longest ids, the directory still fits one stored value.
 pub(crate) const MAX_GATEWAYS: usize = 1000;
 const MAX_TRIES: u32 = 40;
+const MAX_REVOKED: usize = 1000;
 
 /// The id of each gateway's state, by the gateway's id.
 pub(crate) type Directory = BTreeMap<String, String>;
@@ -33,6 +34,19 @@ pub(crate) struct State {
 impl State {
     pub(crate) fn unrevoked_keys(&self) -> impl Iterator<Item = &StoredKey> {
         self.keys.iter().filter(|key| !key.is_revoked())
+    }
+
+    /// Takes out the key at this position.
+    pub(crate) fn revoke(&mut self, position: usize) {
+        let key = self.keys.remove(position);
+        if key.is_declared {
+            self.keys.push(key.into_revoked());
+        }
+        if self.keys.len() - self.unrevoked_keys().count() > MAX_REVOKED
+            && let Some(oldest) = self.keys.iter().position(StoredKey::is_revoked)
+        {
+            self.keys.remove(oldest);
+        }
     }
 
     pub(crate) fn has_revoked(&self, sha256: &str) -> bool {
@@ -69,7 +83,7 @@ pub(crate) struct StoredKey {
 impl StoredKey {
     /// What stays of a declared key, so that its file cannot bring it back. No key can have its empty
     /// name, and it has expired for any release that reads it as a key.
-    pub(crate) fn into_revoked(self) -> Self {
+    fn into_revoked(self) -> Self {
         let expires = Some(Timestamp::at(Duration::ZERO));
         let settings = KeySettings { sha256: self.settings.sha256, expires, ..KeySettings::default() };
         Self { settings, created: self.created, is_declared: false }
@@ -145,5 +159,26 @@ impl States {
             self.0.clock.sleep(random::fraction_of(Duration::from_millis(50) * attempt)).await;
         }
         Err(StoreError("too many editors are changing one gateway".into()).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thousand_revoked_keys_are_remembered() {
+        let mut state = State::default();
+        for number in 0..=1000 {
+            let settings =
+                KeySettings { name: "ci".into(), sha256: number.to_string(), ..Default::default() };
+            state.keys.push(StoredKey {
+                settings,
+                created: Timestamp::at(Duration::ZERO),
+                is_declared: true,
+            });
+            state.revoke(state.keys.len() - 1);
+        }
+        assert_eq!(["0", "1", "1000"].map(|hash| state.has_revoked(hash)), [false, true, true]);
     }
 }
