@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use futures_util::stream::{BoxStream, Stream, StreamExt};
 
-use crate::reply_memory::{ReplyMemory, Share};
+use crate::reply_memory::{ReplyMemory, Share, append};
 
 /// An HTTP body. Dropping a stream stops whatever feeds it.
 pub enum Body {
@@ -56,8 +56,8 @@ impl Body {
             if whole.len() + chunk.len() > limit {
                 return Err(ReadError::TooLarge(limit));
             }
-            whole.extend_from_slice(&chunk);
-            share.hold(whole.len()).await;
+            append(&mut whole, &chunk);
+            share.hold(whole.capacity()).await;
         }
         Ok(whole.into())
     }

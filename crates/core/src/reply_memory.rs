@@ -11,6 +11,15 @@ const FREE_BYTES: usize = 128 << 10;
 /// A Worker may end a request without dropping it, so a share that has not grown for this long lapses.
 const LAPSES_AFTER: Duration = Duration::from_secs(10);
 
+/// Grows `buffer` by powers of two, so that it never outgrows its limit, and what one reply frees fits the next.
+/// Wasm's memory never shrinks, and buffers of odd sizes leave holes in it.
+pub(crate) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
+    if !buffer.is_empty() {
+        buffer.reserve_exact((buffer.len() + bytes.len()).next_power_of_two() - buffer.len());
+    }
+    buffer.extend_from_slice(bytes);
+}
+
 /// The room for replies that have not been read to their end. The default has no limit.
 #[derive(Clone, Default)]
 pub struct ReplyMemory(Option<Arc<Pool>>);

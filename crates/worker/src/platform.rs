@@ -18,7 +18,7 @@ use crate::fetch::WorkerFetch;
 use crate::host;
 use crate::store::{DurableStore, Objects};
 
-/// Beside the largest reply, of 128 MB in all. Buffers take up to twice what they hold.
+/// Beside the largest reply, of 128 MB in all.
 const REPLY_BYTES: usize = 8 << 20;
 
 pub(crate) fn new(env: JsValue, objects: Objects) -> Platform {

@@ -10,7 +10,7 @@ use http::{HeaderMap, Method, Request, StatusCode};
 use crate::outbound::{self, is_https};
 use crate::platform::FetchError;
 use crate::redact::Redactor;
-use crate::reply_memory::Share;
+use crate::reply_memory::{Share, append};
 use crate::{Body, Platform};
 
 /// How much of a reply is read. Its copies as text, as base64 and in the response fit a Worker's memory
@@ -90,12 +90,12 @@ async fn read(mut body: Body, reply: &mut Reply, mut share: Share) -> Result<(),
     while let Some(chunk) = body.next().await {
         let chunk = chunk.map_err(|_| Failure::BrokeOff)?;
         let room = MAX_REPLY_BYTES - reply.body.len();
-        reply.body.extend_from_slice(chunk.get(..room).unwrap_or(&chunk));
+        append(&mut reply.body, chunk.get(..room).unwrap_or(&chunk));
         if chunk.len() > room {
             reply.has_more = true;
             break;
         }
-        share.hold(reply.body.len()).await;
+        share.hold(reply.body.capacity()).await;
     }
     Ok(())
 }

@@ -5,6 +5,8 @@
 use bytes::Bytes;
 use memchr::memchr2;
 
+use crate::reply_memory::append;
+
 /// The largest message that is read from an upstream.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 8 << 20;
 
@@ -33,7 +35,7 @@ impl Lines {
             if self.partial.len() + piece.len() > MAX_MESSAGE_BYTES {
                 return Err(TooLarge);
             }
-            self.partial.extend_from_slice(piece);
+            append(&mut self.partial, piece);
             let Some((ending, rest)) = rest.split_first() else { break };
             lines.push(std::mem::take(&mut self.partial));
             (self.after_cr, chunk) = (*ending == b'\r', rest);
@@ -83,9 +85,9 @@ impl Events {
         Ok(events)
     }
 
-    /// The bytes of the event that is not yet whole.
+    /// The memory of the event that is not yet whole.
     pub(crate) fn held(&self) -> usize {
-        self.lines.partial.len() + self.data.len()
+        self.lines.partial.capacity() + self.data.capacity()
     }
 
     /// Forgets an event that a broken connection left unfinished.
