@@ -5,8 +5,8 @@ use std::fs;
 use anyhow::Result;
 use clap::Args;
 
-use crate::process::{self, Child};
-use crate::project;
+use crate::report::Report;
+use crate::{process, project};
 
 const TARGETS: [&str; 4] = ["requests", "replies", "bundles", "compiler"];
 
@@ -42,22 +42,18 @@ impl Fuzz {
             "--all-features",
         ]);
         let program = project::file_made_by(cargo.env("RUSTFLAGS", COVERAGE), "/fuzz")?;
-        let start = |target: &String| {
+        let fuzzer = |target: &String| {
             let corpus = project::root().join("target/corpus").join(target);
             fs::create_dir_all(&corpus)?;
             let seeds = format!("crates/fuzz/seeds/{target}/");
             let mut fuzzer = process::command(&program);
             fuzzer.current_dir(project::root()).env("FUZZ_TARGET", target).arg(corpus).arg(&seeds);
             fuzzer.args([format!("-max_total_time={}", self.seconds), format!("-artifact_prefix={seeds}")]);
-            Child::spawn(fuzzer.args([
-                "-timeout=60",
-                "-verbosity=0",
-                "-print_funcs=0",
-                "-print_final_stats=1",
-            ]))
+            fuzzer.args(["-timeout=60", "-verbosity=0", "-print_funcs=0", "-print_final_stats=1"]);
+            Ok((format!("fuzz: {target}"), fuzzer))
         };
-        let running: Vec<_> = self.targets.iter().map(start).collect::<Result<_>>()?;
-        let outcomes: Vec<_> = running.into_iter().map(|mut fuzzer| fuzzer.wait()).collect();
-        outcomes.into_iter().collect()
+        let mut report = Report::default();
+        report.check_side_by_side(self.targets.iter().map(fuzzer).collect::<Result<_>>()?)?;
+        report.finish()
     }
 }

@@ -81,3 +81,25 @@ impl<'a> Jwt<'a> {
 pub(super) fn has_id(key: &Value, id: Option<&str>) -> bool {
     id.is_none() || key["kid"].as_str() == id
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::samples::seeded())]
+
+        #[test]
+        fn a_token_is_split_where_it_was_joined(id in ".{0,9}", parts in any::<[Vec<u8>; 2]>()) {
+            let header = BASE64_URL_SAFE_NO_PAD.encode(json!({ "alg": "RS256", "kid": id }).to_string());
+            let [payload, signature] = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part));
+            let (message, token) = (format!("{header}.{payload}"), format!("{header}.{payload}.{signature}"));
+            let jwt = Jwt::parse(&token).unwrap();
+            prop_assert_eq!((jwt.key_id(), jwt.message, jwt.payload), (Some(&*id), &*message, &*payload));
+            prop_assert!(Jwt::parse(&message).is_none());
+        }
+    }
+}
