@@ -104,7 +104,10 @@ impl User {
         )?;
         let url = format!("file://{}", project::root().display());
         let options = ["install", "--debug", "--locked", "--root", "git", "--rev", head.trim(), "--git"];
-        process::run(self.cargo("").args(options).args([&url, "edgemcp"]))?;
+        let mut install = self.cargo("");
+        // There, Cargo would take the checkout's own build for that of the clone.
+        install.env_remove("CARGO_BUILD_BUILD_DIR");
+        process::run(install.args(options).args([&url, "edgemcp"]))?;
         self.demo("git").map(drop)
     }
 
@@ -128,7 +131,10 @@ impl User {
         // A package must hold the templates themselves, in place of the links to them.
         let mut init = self.edgemcp("packages");
         process::run(
-            init.args(["init", "other", "--openapi"]).arg(sample()).arg("--path").arg(project::root()),
+            init.args(["init", "other", "--base-url", "${SAMPLE_API}", "--openapi"])
+                .arg(sample())
+                .arg("--path")
+                .arg(project::root()),
         )
     }
 
