@@ -19,8 +19,9 @@ const SCRIPTS: [&str; 3] = ["entry.js", "partition.js", "store.js"];
 /// Every call runs through these. The rest of a Worker, which is most of it, is built for size alone.
 const BUSY_PACKAGES: [&str; 5] = ["bytes", "http", "memchr", "serde_json", "sha2"];
 /// Inlines only small functions. Giant ones compress badly, and V8 compiles all of one to run any of it.
-/// Cargo adds this to the user's own `build.rustflags`, and drops it for `RUSTFLAGS`.
-const SMALL_FUNCTIONS: &str = "build.rustflags=['-Cllvm-args=-inline-max-stacksize=48']";
+const SMALL_FUNCTIONS: &str = "-Cllvm-args=-inline-max-stacksize=48";
+/// Cargo adds this to the user's `build.rustflags`. `--config` would fail where that is a string.
+const FLAGS_VARIABLE: &str = "CARGO_BUILD_RUSTFLAGS";
 const NO_WORKER: &str = "the crate is no Worker: its library must call `edgemcp_worker::export!`";
 
 #[derive(clap::Args)]
@@ -58,7 +59,8 @@ pub(super) async fn build(Options { sources, example, out }: Options) -> Result<
     cargo.args(["rustc", "--profile", &sources.profile, "--target", WASM_TARGET]);
     let is_release = sources.profile == "release";
     if is_release {
-        cargo.args(["--config", SMALL_FUNCTIONS]);
+        let own = std::env::var(FLAGS_VARIABLE).unwrap_or_default();
+        cargo.env(FLAGS_VARIABLE, format!("{own} {SMALL_FUNCTIONS}"));
         cargo.args(
             release_settings().flat_map(|setting| ["--config".into(), format!("profile.release.{setting}")]),
         );
