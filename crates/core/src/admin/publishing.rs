@@ -246,7 +246,8 @@ impl Admin<'_> {
                 let earlier = || state.keys.iter().map(|key| &key.settings);
                 let declared = Vec::from_iter(unrevoked.map(|key| with_sealed_values(key, earlier())));
                 state.keys.retain(|key| {
-                    !key.is_declared && declared.iter().all(|new| new.name != key.settings.name)
+                    key.is_revoked()
+                        || !key.is_declared && declared.iter().all(|new| new.name != key.settings.name)
                 });
                 state.keys.extend(declared.iter().map(|key| StoredKey {
                     settings: key.clone(),

@@ -36,14 +36,18 @@ impl State {
         self.keys.iter().filter(|key| !key.is_revoked())
     }
 
-    /// Takes out the key at this position.
+    /// Takes out the key at this position. A definition may hold it, be it a file or an export.
     pub(crate) fn revoke(&mut self, position: usize) {
         let key = self.keys.remove(position);
-        if key.is_declared {
-            self.keys.push(key.into_revoked());
+        if self.versions.is_empty() {
+            return;
         }
-        if self.keys.len() - self.unrevoked_keys().count() > MAX_REVOKED
-            && let Some(oldest) = self.keys.iter().position(StoredKey::is_revoked)
+        // Counted apart, so that short-lived issued keys never push out those of a file.
+        let is_declared = key.is_declared;
+        let is_alike = |key: &StoredKey| key.is_revoked() && key.is_declared == is_declared;
+        self.keys.push(key.into_revoked());
+        if self.keys.iter().filter(|key| is_alike(key)).count() > MAX_REVOKED
+            && let Some(oldest) = self.keys.iter().position(is_alike)
         {
             self.keys.remove(oldest);
         }
@@ -81,12 +85,12 @@ pub(crate) struct StoredKey {
 }
 
 impl StoredKey {
-    /// What stays of a declared key, so that its file cannot bring it back. No key can have its empty
+    /// What stays of a key, so that no definition can bring it back. No key can have its empty
     /// name, and it has expired for any release that reads it as a key.
     fn into_revoked(self) -> Self {
         let expires = Some(Timestamp::at(Duration::ZERO));
         let settings = KeySettings { sha256: self.settings.sha256, expires, ..KeySettings::default() };
-        Self { settings, created: self.created, is_declared: false }
+        Self { settings, ..self }
     }
 
     pub(crate) fn is_revoked(&self) -> bool {
@@ -167,18 +171,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_thousand_revoked_keys_are_remembered() {
-        let mut state = State::default();
-        for number in 0..=1000 {
+    fn a_thousand_revoked_keys_of_each_origin_are_remembered() {
+        let created = Timestamp::at(Duration::ZERO);
+        let version = Version {
+            number: 1,
+            content: "c".into(),
+            published: created,
+            tools: 0,
+            public: false,
+            restores: None,
+        };
+        let mut state = State { versions: vec![version], keys: Vec::new() };
+        for number in 0..2002 {
             let settings =
                 KeySettings { name: "ci".into(), sha256: number.to_string(), ..Default::default() };
-            state.keys.push(StoredKey {
-                settings,
-                created: Timestamp::at(Duration::ZERO),
-                is_declared: true,
-            });
+            state.keys.push(StoredKey { settings, created, is_declared: number <= 1000 });
             state.revoke(state.keys.len() - 1);
         }
-        assert_eq!(["0", "1", "1000"].map(|hash| state.has_revoked(hash)), [false, true, true]);
+        let remembered = ["0", "1", "1000", "1001", "1002", "2001"].map(|hash| state.has_revoked(hash));
+        assert_eq!(remembered, [false, true, true, false, true, true]);
     }
 }

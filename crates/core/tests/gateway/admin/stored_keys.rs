@@ -156,3 +156,16 @@ async fn a_revoked_key_stays_revoked_when_its_file_is_published_again() {
         assert_eq!(list_at("shop", "emcp_fresh").send(&one).await.status, 200);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_issued_key_stays_revoked_when_an_earlier_export_is_published() {
+    let (one, _, _) = instances();
+    put(json!({ "tools": ["a"] })).send(&one).await;
+    let leaked = issue(&one, "shop", json!({ "name": "laptop" })).await;
+    let export = admin("GET", "gateways/shop/export", "").send(&one).await.json();
+    admin("DELETE", "gateways/shop/keys/laptop", "").send(&one).await;
+    let fresh = issue(&one, "shop", json!({ "name": "laptop" })).await;
+    assert_eq!(put(export).send(&one).await.json()["revoked_keys"], json!(["laptop"]));
+    assert_eq!(list_at("shop", &leaked).send(&one).await.status, 401);
+    assert_eq!(list_at("shop", &fresh).send(&one).await.status, 200);
+}
