@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 
 use crate::bundle::Template;
 use crate::json::{Tokens, quote, unquote};
-use crate::jsonrpc::Object;
+use crate::jsonrpc::{Object, Raw};
 use crate::outbound::COMPONENT;
 use crate::platform::Secrets;
 
@@ -21,6 +21,8 @@ const MIN_SECRET_BYTES: usize = 4;
 const DISTINCT_BYTES: usize = 8;
 /// From this length, a piece of a URL is taken for a token rather than a word such as `api`.
 const URL_TOKEN_BYTES: usize = 16;
+/// The members of MCP's messages that hold the upstream's own data, in which the protocol expects no number.
+const PAYLOADS: [&str; 2] = ["structuredContent", "data"];
 const CREDENTIAL_WORDS: [&str; 7] = ["auth", "cookie", "key", "passw", "secret", "sig", "token"];
 
 /// The ways in which a source's secrets may be written, longest first.
@@ -101,17 +103,29 @@ impl Redactor {
         self
     }
 
-    /// Cleans each string of an object. One that holds no secret stays as it is, byte for byte.
-    pub(crate) fn clean_object(&self, object: Object) -> Object {
+    /// Cleans each value of an object. One that holds no secret stays as it is, byte for byte.
+    pub(crate) fn clean_object(&self, mut object: Object) -> Object {
         let json = object.to_raw();
-        let text = String::from_utf8_lossy(json.as_ref());
         // An escape can hide a secret from a plain search.
-        if self.0.is_empty() || !(text.contains('\\') || self.finds_secret_in(text.as_bytes())) {
+        if self.0.is_empty() || !(json.as_ref().contains(&b'\\') || self.finds_secret_in(json.as_ref())) {
             return object;
         }
-        let cleaned = Tokens::new(&text)
-            .map(|token| if token.starts_with('"') { self.clean_token(token) } else { token.into() });
-        Object::parse(&cleaned.collect::<String>().into()).unwrap_or_default()
+        for (name, value) in std::mem::take(&mut object).iter() {
+            // Elsewhere a short number is a bound or a count by chance, and clients would refuse text in its place.
+            let may_be_secret =
+                |token: &str| match token.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
+                    true => {
+                        PAYLOADS.contains(&name)
+                            || self.0.iter().any(|it| it == token && it.len() >= DISTINCT_BYTES)
+                    }
+                    false => token.starts_with('"'),
+                };
+            let text = String::from_utf8_lossy(value.as_ref());
+            let cleaned = Tokens::new(&text)
+                .map(|token| if may_be_secret(token) { self.clean_token(token) } else { token.into() });
+            object.set(self.clean(name).into_owned(), Raw::trusted(cleaned.collect::<String>()));
+        }
+        object
     }
 
     /// Like [`Self::clean`], but JSON stays JSON: a number that is a secret becomes a string.

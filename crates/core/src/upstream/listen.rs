@@ -137,10 +137,21 @@ impl Ear<'_> {
         race(event, keep_up).await;
     }
 
-    fn subscriptions(&self) -> BTreeSet<String> {
+    fn subscriptions(&self) -> Vec<String> {
         let ours =
             self.interest.resource_subscriptions.iter().filter_map(|uri| self.upstream.original_uri(uri));
         ours.map(Into::into).collect()
+    }
+
+    /// The URIs to subscribe to, as the upstream knows them.
+    async fn wanted_uris(&mut self, link: &Link) -> BTreeSet<String> {
+        let mut wanted = BTreeSet::new();
+        if link.has("resources", "subscribe") {
+            for shown in self.subscriptions() {
+                wanted.insert(self.upstream.unmasked(self.call, &shown).await);
+            }
+        }
+        wanted
     }
 
     fn reader(&self) -> Reader {
@@ -178,11 +189,7 @@ impl Ear<'_> {
                     && link.has("prompts", "listChanged"),
                 resources_list_changed: self.interest.resources_list_changed
                     && link.has("resources", "listChanged"),
-                resource_subscriptions: if link.has("resources", "subscribe") {
-                    self.subscriptions()
-                } else {
-                    BTreeSet::new()
-                },
+                resource_subscriptions: self.wanted_uris(link).await,
             };
             // The old stream goes only once the new one stands.
             let fresh = if wanted == Interest::default() {
@@ -222,8 +229,7 @@ impl Ear<'_> {
     async fn hear_stream(&mut self, link: &Link, mut incoming: Incoming) -> Result<(), Fault> {
         let mut subscribed = BTreeSet::new();
         loop {
-            let wanted =
-                if link.has("resources", "subscribe") { self.subscriptions() } else { BTreeSet::new() };
+            let wanted = self.wanted_uris(link).await;
             // Other listeners of one key may share a stateless owner's session, so theirs are left alone.
             let unwanted = subscribed.difference(&wanted).filter(|_| self.call.client.session.is_some());
             let changes = wanted.difference(&subscribed).map(|uri| ("resources/subscribe", uri));
@@ -274,7 +280,7 @@ impl Ear<'_> {
             match message {
                 Message::Notification { method, params } => match Change::announced_by(&method, &params) {
                     Some(Change::Resource(uri)) => {
-                        self.announce(Change::Resource(upstream.public_uri(&uri))).await
+                        self.announce(Change::Resource(upstream.shown_uri(call, &uri))).await
                     }
                     Some(change) => self.announce(change).await,
                     None if call.client.session.is_none() => {}

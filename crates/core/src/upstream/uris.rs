@@ -1,7 +1,10 @@
 //! Resource URIs. Where a gateway has several sources, they carry the one that they come from.
 
-use super::Upstream;
+use super::{Freshness, Item, Upstream};
+use crate::call::Call;
 use crate::jsonrpc::{Object, Outcome, Raw};
+use crate::list::List;
+use crate::redact::MASK;
 
 impl Upstream {
     pub(crate) fn public_uri(&self, original: &str) -> String {
@@ -11,6 +14,26 @@ impl Upstream {
     /// The upstream's own form of `uri`, if it is one of this source's.
     pub(crate) fn original_uri<'a>(&self, uri: &'a str) -> Option<&'a str> {
         uri.strip_prefix(&self.uri_prefix)
+    }
+
+    /// A URI that it has sent, as clients may see it.
+    pub(super) fn shown_uri(&self, call: &Call, original: &str) -> String {
+        self.public_uri(&self.redactor(call).clean(original))
+    }
+
+    /// `shown` with the secrets that its masks stand for. Only the lists know them, so a client cannot choose
+    /// where a secret goes.
+    pub(crate) async fn unmasked(&self, call: &Call, shown: &str) -> String {
+        if shown.contains(MASK) {
+            for list in [List::Resources, List::Templates] {
+                let listed = self.list(call, list, Freshness::Routing).await;
+                let mut items = listed.iter().flat_map(|listed| &listed.items);
+                if let Some(original) = items.find_map(|item| with_original_text(item, shown)) {
+                    return original;
+                }
+            }
+        }
+        shown.into()
     }
 
     /// An outcome with every resource URI as clients know it.
@@ -41,4 +64,21 @@ impl Upstream {
             None => holder,
         }
     }
+}
+
+/// If `uri` is the item's URI or fits its template, the same with the item's own text around the variables.
+fn with_original_text(item: &Item, uri: &str) -> Option<String> {
+    fn fixed_parts(template: &str) -> impl Iterator<Item = &str> {
+        template.split('{').map(|piece| piece.split_once('}').map_or(piece, |(_variable, after)| after))
+    }
+    let mut parts = fixed_parts(&item.shown).zip(fixed_parts(&item.original)).peekable();
+    let (shown, original) = parts.next().filter(|_| item.shown != item.original)?;
+    let (mut rest, mut unmasked) = (uri.strip_prefix(shown)?, original.to_owned());
+    while let Some((shown, original)) = parts.next() {
+        let value;
+        (value, rest) =
+            if parts.peek().is_some() { rest.split_once(shown)? } else { (rest.strip_suffix(shown)?, "") };
+        unmasked.extend([value, original]);
+    }
+    rest.is_empty().then_some(unmasked)
 }

@@ -17,7 +17,6 @@ use http::HeaderMap;
 use crate::call::Call;
 use crate::jsonrpc::{Object, Outcome, Raw, RpcError};
 use crate::list::{List, Listing};
-use crate::redact::MASK;
 use crate::upstream::{Ask, Fault, Freshness, Item, Listed, Upstream};
 
 pub(crate) struct Upstreams(pub(super) Vec<Upstream>);
@@ -198,16 +197,9 @@ impl Upstreams {
 
     pub(super) async fn read_resource(&self, call: &Call, uri: &str) -> Option<Outcome> {
         let (upstream, shown) = self.of_uri(uri)?;
-        // Only the list knows what a mask stands for.
-        let listed = match shown.contains(MASK) {
-            true => upstream.list(call, List::Resources, Freshness::Routing).await.ok(),
-            false => None,
-        };
-        let item = listed.iter().flat_map(|listed| &listed.items).find(|item| *item.shown == *shown);
-        let original = item.map_or(shown, |item| &item.original);
         let ask = Ask {
             method: "resources/read".into(),
-            params: call.request.params.clone().with("uri", original),
+            params: call.request.params.clone().with("uri", &upstream.unmasked(call, shown).await),
             ..Ask::default()
         };
         Some(upstream.relay(call, ask).await.map_err(|error| match error.code {
@@ -231,7 +223,10 @@ impl Upstreams {
                 }
                 (upstream, Err(fault)) => return Some(upstream.failure(call, "completion/complete", &fault)),
             },
-            _ => self.of_uri(name).map(|(upstream, original)| (upstream, reference.with("uri", original)))?,
+            _ => {
+                let (upstream, shown) = self.of_uri(name)?;
+                (upstream, reference.with("uri", &upstream.unmasked(call, shown).await))
+            }
         };
         let params = call.request.params.clone().with_raw("ref", reference.to_raw());
         Some(

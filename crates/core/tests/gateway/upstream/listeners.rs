@@ -6,7 +6,7 @@ use crate::kit::{announce, calling};
 type Feed = mpsc::UnboundedSender<Value>;
 
 /// Answers the first request that `is_it` picks with a stream of what is sent to the feed.
-fn fed(is_it: fn(&Value) -> bool) -> (Feed, impl Fn(&Value) -> Option<Response<Body>> + Send) {
+pub(super) fn fed(is_it: fn(&Value) -> bool) -> (Feed, impl Fn(&Value) -> Option<Response<Body>> + Send) {
     let (feed, messages) = mpsc::unbounded::<Value>();
     let messages = Mutex::new(Some(messages));
     let answer = move |request: &Value| {

@@ -70,3 +70,86 @@ async fn a_name_that_holds_a_secret_is_filtered_and_routed_as_the_upstream_has_i
     let health = one.check_sources("default", invocation()).await.unwrap();
     assert!(!json!([tools, resources, read, health, world.log()]).to_string().contains("acme"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_secret_that_is_a_number_is_hidden_but_a_bound_that_equals_it_stays() {
+    for (secret, shown_as_bound) in [(4096, json!(4096)), (7_301_948_265_u64, json!("[redacted]"))] {
+        let Rig { one, world, behind, .. } = rig("modern");
+        world.set("API_TOKEN", &secret.to_string());
+        behind.script(move |_, request| {
+            let schema = json!({ "properties": { "size": { "maximum": secret } } });
+            let answer = match request["method"].as_str()? {
+                "tools/list" => json!({ "tools": [{ "name": "pin", "inputSchema": schema }] }),
+                "tools/call" => {
+                    json!({ "content": [], "structuredContent": { "pin": secret, "next": [7, null] } })
+                }
+                _ => return None,
+            };
+            result(request, answer)
+        });
+        let called = call("pin", json!({})).send(&one).await.result();
+        assert_eq!(called["structuredContent"], json!({ "pin": "[redacted]", "next": [7, null] }));
+        let tools = list_tools().send(&one).await.result();
+        assert_eq!(tools["tools"][0]["inputSchema"]["properties"]["size"]["maximum"], shown_as_bound);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_template_gets_its_secret_back_only_where_it_has_one() {
+    let Rig { one, world, behind, .. } = rig("modern");
+    world.set("API_TOKEN", "acme");
+    let asked = Arc::new(Mutex::new(Vec::new()));
+    let noted = asked.clone();
+    behind.script(move |_, request| {
+        let (params, template) = (&request["params"], "db://acme/{table}/{row}?as=acme");
+        noted
+            .lock()
+            .unwrap()
+            .extend(params["uri"].as_str().or(params["ref"]["uri"].as_str()).map(str::to_owned));
+        let answer = match request["method"].as_str()? {
+            "resources/templates/list" => {
+                json!({ "resourceTemplates": [{ "name": "db", "uriTemplate": template }] })
+            }
+            "resources/read" => json!({ "contents": [] }),
+            "completion/complete" => json!({ "completion": { "values": [] } }),
+            _ => return None,
+        };
+        result(request, answer)
+    });
+    for uri in ["db://[redacted]/users/[redacted]?as=[redacted]", "web://else/[redacted]"] {
+        Call::modern("resources/read", json!({ "uri": uri })).send(&one).await.result();
+    }
+    let reference = json!({ "type": "ref/resource", "uri": "db://[redacted]/{table}/{row}?as=[redacted]" });
+    let params = json!({ "ref": reference, "argument": { "name": "table", "value": "" } });
+    Call::modern("completion/complete", params).send(&one).await.result();
+    assert_eq!(
+        *asked.lock().unwrap(),
+        ["db://acme/users/[redacted]?as=acme", "web://else/[redacted]", "db://acme/{table}/{row}?as=acme"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_subscription_gets_its_secret_back_and_its_updates_lose_it() {
+    for subscribed in ["note://[redacted]/text", "note://"] {
+        let Rig { one, world, behind, .. } = rig("legacy");
+        world.set("API_TOKEN", "acme");
+        let (feed, stream) = listeners::fed(Value::is_null);
+        behind.script(move |_, request| match request["method"].as_str() {
+            Some("resources/list") => {
+                result(request, json!({ "resources": [{ "name": "n", "uri": "note://acme/text" }] }))
+            }
+            Some("resources/subscribe")
+                if "note://acme/text".starts_with(request["params"]["uri"].as_str()?) =>
+            {
+                let params = json!({ "uri": "note://acme/text" });
+                feed.unbounded_send(notification("notifications/resources/updated", params)).unwrap();
+                result(request, json!({}))
+            }
+            _ => stream(request),
+        });
+        let wanted = json!({ "notifications": { "resourceSubscriptions": [subscribed] } });
+        let mut events = Call::modern("subscriptions/listen", wanted).open(&one).await;
+        events.next().await;
+        assert_eq!(events.next().await["params"]["uri"], "note://[redacted]/text");
+    }
+}
