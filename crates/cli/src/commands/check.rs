@@ -52,7 +52,7 @@ async fn check(project: &Project) -> anyhow::Result<Report> {
     Ok(Report { compiled, variables, answers: Vec::new() })
 }
 
-/// Adds the tools of the MCP sources, and a problem for each source that fails.
+/// Adds the tools of the MCP sources, and a problem for each source that fails and each pattern that matches nothing.
 async fn connect(project: &Project, mut report: Report, toolkits: Vec<Toolkit>) -> anyhow::Result<Report> {
     let Compiled { gateways, tools, problems } = &mut report.compiled;
     // A toolkit that this program lacks must not keep the other sources from being asked.
@@ -84,11 +84,13 @@ async fn connect(project: &Project, mut report: Report, toolkits: Vec<Toolkit>) 
                 operation: format!("tools/call {original}"),
                 summary: None,
             }));
-            problems.extend(answer.problem.iter().map(|problem| Problem {
+            let failure = answer.problem.iter().map(|problem| format!("it {problem}"));
+            let unmatched = answer.unmatched.iter().map(|pattern| format!("{pattern:?} matches no tool"));
+            problems.extend(failure.chain(unmatched).map(|message| Problem {
                 gateway: id.clone(),
                 source: answer.source.clone(),
                 pointer: format!("/gateways/{id}/sources/{}", answer.source),
-                message: format!("it {problem}"),
+                message,
             }));
             report.answers.push((id.clone(), answer));
         }

@@ -51,3 +51,17 @@ fn a_worker_cannot_have_a_program() {
     assert!(!folder.path("bundle.bin").exists());
     folder.run(&["compile", "--out", "bundle.bin"]).success();
 }
+
+#[test]
+fn connecting_reports_a_pattern_that_matches_no_tool() {
+    let folder = folder();
+    let source = "command = '/bin/sh'\nargs = ['server.sh']\nenv.PATH = '/usr/bin:/bin'\n\
+                  include = ['ec*']\nexclude = ['echo', 'ehco']";
+    folder.write(
+        "gateway.toml",
+        format!("[gateways.default]\npublic = true\n[gateways.default.sources.up]\n{source}"),
+    );
+    let problems = folder.run(&["check", "--connect", "--json"]).json()["problems"].take();
+    let messages = Vec::from_iter(problems.as_array().unwrap().iter().map(|problem| &problem["message"]));
+    assert_eq!(messages, [r#""ehco" matches no tool"#]);
+}

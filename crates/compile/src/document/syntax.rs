@@ -59,14 +59,46 @@ fn tree(text: &str) -> Result<Tree, String> {
 }
 
 fn json(text: &str) -> Result<Tree, String> {
-    serde_json::from_str(text).map(|root| Tree { root, remarks: Vec::new() }).or_else(|cause| {
-        let line = text.lines().nth(cause.line().saturating_sub(1)).unwrap_or_default();
-        let rest = line.get(cause.column().saturating_sub(1)..).unwrap_or_default();
-        // YAML may take such a comment for a part of the next key, and lose that member.
-        if rest.starts_with("//") || rest.starts_with("/*") {
-            return Err(format!("line {} has a comment, which JSON does not allow: remove it", cause.line()));
+    serde_json::from_str(text).map(|root| Tree { remarks: repeated_keys(text, &root), root }).or_else(
+        |cause| {
+            let line = text.lines().nth(cause.line().saturating_sub(1)).unwrap_or_default();
+            let rest = line.get(cause.column().saturating_sub(1)..).unwrap_or_default();
+            // YAML may take such a comment for a part of the next key, and lose that member.
+            if rest.starts_with("//") || rest.starts_with("/*") {
+                return Err(format!(
+                    "line {} has a comment, which JSON does not allow: remove it",
+                    cause.line()
+                ));
+            }
+            // YAML's flow style starts like JSON.
+            yaml::parse(text).map_err(|_| format!("it is not valid JSON: {cause}"))
+        },
+    )
+}
+
+/// `serde_json` keeps the last of two members in silence. The slower YAML parser can say which, so it runs
+/// only if the text has more members than the tree.
+fn repeated_keys(json: &str, root: &Value) -> Vec<String> {
+    let (mut written, mut is_quoted, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_quoted = !is_quoted,
+            b':' if !is_quoted => written += 1,
+            _ => {}
         }
-        // YAML's flow style starts like JSON.
-        yaml::parse(text).map_err(|_| format!("it is not valid JSON: {cause}"))
-    })
+    }
+    if written == count_members(root) {
+        return Vec::new();
+    }
+    yaml::parse(json)
+        .map_or_else(|_| vec!["it repeats a key, whose last value stands".into()], |tree| tree.remarks)
+}
+
+fn count_members(value: &Value) -> usize {
+    match value {
+        Value::Object(members) => members.len() + members.values().map(count_members).sum::<usize>(),
+        Value::Array(items) => items.iter().map(count_members).sum(),
+        _ => 0,
+    }
 }

@@ -113,9 +113,17 @@ fn yaml_keeps_the_spelling_of_a_strings_enum_and_takes_yes_for_true() {
 }
 
 #[test]
-fn a_yaml_key_that_is_given_twice_is_reported_if_that_loses_something() {
-    let text = "openapi: 3.0.0\nx-a: 1\nx-a: 1\npaths:\n  /a: {get: {}}\n  /a: {post: {}}";
-    let problems = from_text(text).unwrap().problems;
-    let messages = Vec::from_iter(problems.iter().map(|problem| problem.message.as_str()));
-    assert_eq!(messages, ["line 6 repeats the key \"/a\", whose earlier value is left out"]);
+fn a_key_that_is_given_twice_is_reported_if_that_loses_something() {
+    let yaml = "openapi: 3.0.0\nx-a: 1\nx-a: 1\npaths:\n  /a: {get: {}}\n  /a: {post: {}}";
+    let json = r#"{"openapi": "3.0.0",
+        "x-a": "\":\\",
+        "x-a": "\":\\",
+        "paths": {
+            "/a": {"get": {}},
+            "/a": {"post": {}}}}"#;
+    for text in [yaml, json] {
+        let problems = from_text(text).unwrap().problems;
+        let messages = Vec::from_iter(problems.iter().map(|problem| problem.message.as_str()));
+        assert_eq!(messages, ["line 6 repeats the key \"/a\", whose earlier value is left out"]);
+    }
 }

@@ -24,8 +24,15 @@ pub(crate) struct Item {
 }
 
 impl Upstream {
-    /// `None` for one that is filtered out, or would cost the client its whole list.
-    pub(super) fn item(&self, call: &Call, list: List, entry: &Raw) -> Option<Item> {
+    /// `None` for one that is filtered out, or would cost the client its whole list. The patterns that match it
+    /// are taken out of `unmatched`.
+    pub(super) fn item(
+        &self,
+        call: &Call,
+        list: List,
+        entry: &Raw,
+        unmatched: &mut Vec<String>,
+    ) -> Option<Item> {
         let key_of = |definition: &Object| {
             definition
                 .read::<String>(list.key_field())
@@ -53,7 +60,10 @@ impl Upstream {
                 return None;
             };
             let is_read_only = definition.child("annotations").read("readOnlyHint") == Some(true);
-            if !self.admits(&[&original, &format!("{}{original}", self.source.prefix), &name], is_read_only) {
+            let names = [&original, &format!("{}{original}", self.source.prefix), &name];
+            let matches = |pattern: &String| names.iter().any(|name| WildMatch::new(pattern).matches(name));
+            unmatched.retain(|pattern| !matches(pattern));
+            if !self.admits(matches, is_read_only) {
                 return None;
             }
             mirrored = MirroredArgument::all_in(&schema);
@@ -70,13 +80,10 @@ impl Upstream {
         })
     }
 
-    fn admits(&self, names: &[&str], is_read_only: bool) -> bool {
+    fn admits(&self, matches: impl Fn(&String) -> bool, is_read_only: bool) -> bool {
         let source = &self.source;
-        let matches = |patterns: &[String]| {
-            patterns.iter().any(|pattern| names.iter().any(|name| WildMatch::new(pattern).matches(name)))
-        };
-        (source.include.is_empty() || matches(&source.include))
-            && !matches(&source.exclude)
+        (source.include.is_empty() || source.include.iter().any(&matches))
+            && !source.exclude.iter().any(&matches)
             && (is_read_only || !source.read_only)
     }
 

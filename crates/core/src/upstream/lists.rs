@@ -26,6 +26,8 @@ const REST_AFTER_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Listed {
     pub(crate) items: Vec<Item>,
+    /// Of a list of tools: the patterns of `include` and `exclude` that match none.
+    pub(crate) unmatched: Vec<String>,
     pub(crate) is_public: bool,
     pub(crate) fresh_until: Duration,
     read_at: Duration,
@@ -120,6 +122,7 @@ impl Upstream {
         let announces_changes = link.has(list.capability(), "listChanged");
         let mut listed = Listed {
             items: Vec::new(),
+            unmatched: self.source.include.iter().chain(&self.source.exclude).cloned().collect(),
             is_public: !self.is_personal(call),
             fresh_until: read_at + MAX_TTL,
             read_at,
@@ -155,7 +158,8 @@ impl Upstream {
                 .map_or(DEFAULT_TTL, |ms| Duration::from_millis(ms as u64).min(MAX_TTL));
             listed.fresh_until = listed.fresh_until.min(read_at + ttl);
             for entry in entries.items().ok_or_else(Fault::nonsense)? {
-                listed.items.extend(self.item(call, list, &Raw::trusted(entry.as_ref().to_vec())));
+                let entry = Raw::trusted(entry.as_ref().to_vec());
+                listed.items.extend(self.item(call, list, &entry, &mut listed.unmatched));
             }
             cursor = page.read("nextCursor").filter(|next: &String| !next.is_empty());
             let Some(next) = &cursor else { break };

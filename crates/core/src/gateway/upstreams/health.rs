@@ -22,6 +22,9 @@ pub struct SourceHealth {
     /// The size of their definitions, which counts towards search mode.
     #[serde(skip)]
     pub definition_bytes: usize,
+    /// The patterns of its `include` and `exclude` that match none of the tools that it lists.
+    #[serde(skip)]
+    pub unmatched: Vec<String>,
     /// Why it cannot be used, as the end of "The source …".
     pub problem: Option<String>,
 }
@@ -51,6 +54,7 @@ impl Upstreams {
                 revision,
                 tools,
                 definition_bytes,
+                unmatched: listed.as_ref().map(|listed| listed.unmatched.clone()).unwrap_or_default(),
                 problem,
             }
         });
