@@ -7,20 +7,20 @@ import { resultOf } from "./client.mjs";
  * @typedef {(client: Client, fresh: () => Client) => Promise<void>} Action
  */
 
-const ANSWERED = ["answer", "late", "drip", "progress"];
+const ANSWERED = ["answer", "late", "slow", "drip", "progress"];
 
 /**
  * Calls a tool with a new nonce, and checks what comes back against what the upstream saw.
  * @param {Client} client
  * @param {string} name
  * @param {string} behaviour
- * @param {import("./client.mjs").Options} [options]
+ * @param {import("./client.mjs").Options & { padding?: string }} [options] `padding` goes into a REST write's body
  */
-export async function call(client, name, behaviour, options = {}) {
+export async function call(client, name, behaviour, { padding, ...options } = {}) {
   const { ledger } = client;
   const { epoch } = ledger;
   const nonce = ledger.nonce(client.owner);
-  const given = { behaviour, nonce, ...(name.endsWith("api_write") && { body: { note: nonce } }) };
+  const given = { behaviour, nonce, ...(name.endsWith("api_write") && { body: { note: nonce, padding } }) };
   const _meta = behaviour === "progress" ? { progressToken: 1 } : undefined;
   const reply = await client.ask("tools/call", { name, arguments: given, _meta }, options);
   ledger.checkReceived(reply.text, (seen) => seen === nonce);
@@ -73,6 +73,9 @@ function calls(tools, behaviours, options = undefined) {
 
 const WRITES = ["api_write", "modern_write", "older_write"];
 export const flood = calls(["api_read", "modern_write"], ["flood", "floodDeclared", "floodEvent"]);
+
+/** A write of nearly the largest size, which the API takes a second to answer. @param {Client} client */
+export const upload = (client) => call(client, "api_write", "slow", { padding: "x".repeat(4e6) });
 
 /** Each kind, with its share of a thousand. @type {[string, number, Action][]} */
 const MIX = [

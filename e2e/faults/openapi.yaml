@@ -11,7 +11,7 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: { type: object, properties: { note: { type: string } } }
+            schema: { type: object, properties: { note: { type: string }, padding: { type: string } } }
       responses: {}
   # Each key sees one of these, so a list shows whose it is.
   /0: { get: { operationId: onlyKey0, responses: {} } }

@@ -10,7 +10,7 @@ import { newKey } from "../support/gateway.mjs";
 import { waitFor } from "../support/wait.mjs";
 import { Client, END_WITHIN_MS } from "./client.mjs";
 import { Ledger } from "./ledger.mjs";
-import { flood, kindAt } from "./mix.mjs";
+import { flood, kindAt, upload } from "./mix.mjs";
 import { median, RUNTIMES } from "./runtimes.mjs";
 import { holdStreams } from "./streams.mjs";
 import { startUpstream } from "./upstream.mjs";
@@ -18,6 +18,7 @@ import { startUpstream } from "./upstream.mjs";
 const KEYS = 4;
 const STREAMS = 200;
 const FLOODS_AT_ONCE = 6;
+const UPLOADS_AT_ONCE = 20;
 /** Parts of the load: restarts come first, so that they cannot hide a leak. */
 const RESTARTS_UNTIL = 0.15;
 const WARM_AFTER = 0.4;
@@ -91,6 +92,7 @@ async function disturb() {
   await reach((RESTARTS_UNTIL + WARM_AFTER) / 2);
   upstream.forgetSessions();
   await Promise.all(Array.from({ length: FLOODS_AT_ONCE }, () => flood(newClient(), newClient)));
+  await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, () => upload(newClient())));
   peakInFloods = (await deployment.memory()).peak;
   for (let sample = 0; sample < SAMPLES; sample++) {
     await reach(WARM_AFTER + ((1 - WARM_AFTER) * sample) / SAMPLES);

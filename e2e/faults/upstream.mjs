@@ -45,6 +45,7 @@ function flood(response, start) {
 const BEHAVIOURS = {
   answer: (response, reply) => response.writeHead(200, { ...JSON_TYPE, "content-length": reply.length }).end(reply),
   late: (response, reply) => setTimeout(BEHAVIOURS.answer, 50, response, reply),
+  slow: (response, reply) => setTimeout(BEHAVIOURS.answer, 1000, response, reply),
   stall() {},
   reset: (response) => response.socket?.resetAndDestroy(),
   close: (response) => response.socket?.destroy(),
@@ -98,7 +99,7 @@ export async function startUpstream(ledger) {
     const [, server, behaviour, nonce] = decodeURIComponent(url).split("/");
     if (server === "api") {
       if (method === "POST") ledger.write(nonce);
-      return BEHAVIOURS[behaviour](response, JSON.stringify({ nonce, received: body }));
+      return BEHAVIOURS[behaviour](response, JSON.stringify({ nonce, received: body.slice(0, 100) }));
     }
     const session = String(headers["mcp-session-id"]);
     if (method === "DELETE") return response.writeHead(sessions.delete(session) ? 204 : 404).end();

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use futures_util::stream::{BoxStream, Stream, StreamExt};
 
-use crate::reply_memory::{ReplyMemory, Share, append};
+use crate::body_memory::{Share, append};
 
 /// An HTTP body. Dropping a stream stops whatever feeds it.
 pub enum Body {
@@ -41,11 +41,11 @@ impl Body {
 
     /// Reads it all, and stops as soon as it passes `limit` bytes.
     pub async fn read(self, limit: usize) -> Result<Bytes, ReadError> {
-        self.read_within(limit, ReplyMemory::default().share()).await
+        self.read_within(limit, &mut Share::default()).await
     }
 
     /// The same, pausing while the instance has no room for more.
-    pub(crate) async fn read_within(self, limit: usize, mut share: Share) -> Result<Bytes, ReadError> {
+    pub(crate) async fn read_within(self, limit: usize, share: &mut Share) -> Result<Bytes, ReadError> {
         let mut chunks = match self {
             Self::Full(bytes) if bytes.len() > limit => return Err(ReadError::TooLarge(limit)),
             Self::Full(bytes) => return Ok(bytes),

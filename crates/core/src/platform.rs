@@ -11,11 +11,11 @@ use bytes::Bytes;
 pub use futures_util::future::BoxFuture;
 use futures_util::future::{Either, select};
 
+pub use crate::body_memory::BodyMemory;
 #[cfg(not(target_family = "wasm"))]
 pub use crate::builtins::Libraries;
 pub use crate::builtins::{Builtins, Signed};
 pub use crate::process::{Output, Processes, Program};
-pub use crate::reply_memory::ReplyMemory;
 use crate::store::Store;
 use crate::{Body, Measurement};
 
@@ -34,8 +34,8 @@ pub struct Platform {
     pub log: Arc<dyn Log>,
     /// Character sets and signatures.
     pub builtins: Arc<dyn Builtins>,
-    /// The room for upstreams' replies.
-    pub reply_memory: ReplyMemory,
+    /// The room for large requests and replies.
+    pub body_memory: BodyMemory,
 }
 
 /// Sends HTTP requests.

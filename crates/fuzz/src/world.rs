@@ -116,7 +116,7 @@ pub(crate) fn serve(bundle: Bundle, requests: &[Vec<u8>], replies: Vec<Vec<u8>>)
             store,
             log: world.clone(),
             builtins: Arc::new(edgemcp_core::platform::Libraries),
-            reply_memory: Default::default(),
+            body_memory: Default::default(),
         };
         let server = Server::new(bundle, platform, Options::default());
         let (mut session, mut answers) = (None, Vec::new());

@@ -33,7 +33,7 @@ pub fn platform_with(client: HttpClient, secrets: Arc<dyn Secrets>, log: Arc<dyn
         store,
         log,
         builtins: Arc::new(Libraries),
-        reply_memory: Default::default(),
+        body_memory: Default::default(),
     }
 }
 

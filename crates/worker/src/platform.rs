@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use edgemcp_core::Platform;
-use edgemcp_core::platform::{BoxFuture, Builtins, Clock, Log, ReplyMemory, Secrets, Signed};
+use edgemcp_core::platform::{BodyMemory, BoxFuture, Builtins, Clock, Log, Secrets, Signed};
 use futures_channel::oneshot;
 use send_wrapper::SendWrapper;
 use serde_json::Value;
@@ -18,8 +18,8 @@ use crate::fetch::WorkerFetch;
 use crate::host;
 use crate::store::{DurableStore, Objects};
 
-/// Beside the largest reply, of 128 MB in all.
-const REPLY_BYTES: usize = 8 << 20;
+/// For requests, and again for replies, each beside the largest one. An isolate has 128 MB in all.
+const BODY_BYTES: usize = 8 << 20;
 
 pub(crate) fn new(env: JsValue, objects: Objects) -> Platform {
     Platform {
@@ -29,7 +29,7 @@ pub(crate) fn new(env: JsValue, objects: Objects) -> Platform {
         store: Arc::new(DurableStore(objects)),
         log: Arc::new(Console),
         builtins: Arc::new(WebApis),
-        reply_memory: ReplyMemory::limited(REPLY_BYTES, Arc::new(WorkerClock)),
+        body_memory: BodyMemory::limited(BODY_BYTES, Arc::new(WorkerClock)),
     }
 }
 

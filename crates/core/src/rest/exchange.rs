@@ -7,10 +7,10 @@ use futures_util::StreamExt;
 use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RANGE};
 use http::{HeaderMap, Method, Request, StatusCode};
 
+use crate::body_memory::{Share, append};
 use crate::outbound::{self, is_https};
 use crate::platform::FetchError;
 use crate::redact::Redactor;
-use crate::reply_memory::{Share, append};
 use crate::{Body, Platform};
 
 /// How much of a reply is read. Its copies as text, as base64 and in the response fit a Worker's memory
@@ -81,7 +81,7 @@ async fn exchange(
             },
         };
         let reply = Reply { status: head.status, headers: head.headers, body: Vec::new(), has_more: false };
-        read(body, outcome.reply.insert(reply), platform.reply_memory.share()).await?;
+        read(body, outcome.reply.insert(reply), platform.body_memory.for_reply()).await?;
         return followed.map_err(Failure::Redirect);
     }
 }

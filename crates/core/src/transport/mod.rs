@@ -103,7 +103,9 @@ impl Exchange {
         if headers::declares_more_than(&self.head.headers, MAX_REQUEST_BYTES) {
             return Err(Refusal::TooLarge);
         }
-        let payload = Payload::from_client(&body.read(MAX_REQUEST_BYTES).await?)?;
+        let mut share = self.visit.gateway.platform.body_memory.for_request();
+        let body = body.read_within(MAX_REQUEST_BYTES, &mut share).await?;
+        let payload = Payload::from_client(&share.kept_by(body))?;
         self.visit.log.payload(&payload);
         Ok(payload)
     }

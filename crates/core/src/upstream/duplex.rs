@@ -125,7 +125,7 @@ impl Duplex {
                 endpoint::refusal(response.status())
             });
         }
-        let (mut body, mut share) = (response.into_body(), endpoint.platform.reply_memory.share());
+        let (mut body, mut share) = (response.into_body(), endpoint.platform.body_memory.for_reply());
         let mut events = generate(|out| async move {
             let mut parser = Events::default();
             let fault = loop {

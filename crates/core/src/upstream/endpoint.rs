@@ -10,11 +10,11 @@ use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri};
 
 use super::Fault;
 use super::framing::{Events, MAX_MESSAGE_BYTES, TooLarge};
+use crate::body_memory::Share;
 use crate::credentials::Grant;
 use crate::generate::{Emitter, generate};
 use crate::jsonrpc::{Message, Payload, Raw};
 use crate::platform::Clock;
-use crate::reply_memory::Share;
 use crate::{Body, Platform, ReadError, headers, outbound};
 
 const MAX_REDIRECTS: usize = 3;
@@ -135,7 +135,9 @@ impl Endpoint {
         generate(move |out| async move {
             let read = match is_stream(&response) {
                 true => endpoint.read_stream(response.into_body(), resumes, &out).await,
-                false => read_whole(response.into_body(), endpoint.platform.reply_memory.share(), &out).await,
+                false => {
+                    read_whole(response.into_body(), endpoint.platform.body_memory.for_reply(), &out).await
+                }
             };
             if let Err(fault) = read {
                 out.emit(Err(fault)).await;
@@ -151,7 +153,7 @@ impl Endpoint {
     ) -> Result<(), Fault> {
         let (mut events, mut empty_resumptions) = (Events::default(), 0);
         loop {
-            let (before, mut share) = (events.last_id.clone(), self.platform.reply_memory.share());
+            let (before, mut share) = (events.last_id.clone(), self.platform.body_memory.for_reply());
             while let Some(Ok(chunk)) = body.next().await {
                 for event in events.push(&chunk)?.into_iter().filter(|event| event.name.is_empty()) {
                     for message in parse(&event.data)? {
@@ -187,8 +189,12 @@ pub(super) fn is_stream(response: &Response<Body>) -> bool {
     response.status().is_success() && media_type.to_ascii_lowercase().starts_with(EVENT_STREAM)
 }
 
-async fn read_whole(body: Body, share: Share, out: &Emitter<Result<Message, Fault>>) -> Result<(), Fault> {
-    let json = body.read_within(MAX_MESSAGE_BYTES, share).await.map_err(|error| match error {
+async fn read_whole(
+    body: Body,
+    mut share: Share,
+    out: &Emitter<Result<Message, Fault>>,
+) -> Result<(), Fault> {
+    let json = body.read_within(MAX_MESSAGE_BYTES, &mut share).await.map_err(|error| match error {
         ReadError::TooLarge(_) => Fault::from(TooLarge),
         ReadError::Broken(_) => Fault::Broken("broke off its reply".into()),
     })?;

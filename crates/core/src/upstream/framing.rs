@@ -5,7 +5,7 @@
 use bytes::Bytes;
 use memchr::memchr2;
 
-use crate::reply_memory::append;
+use crate::body_memory::append;
 
 /// The largest message that is read from an upstream.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 8 << 20;

@@ -280,7 +280,13 @@ impl Ear<'_> {
             match message {
                 Message::Notification { method, params } => match Change::announced_by(&method, &params) {
                     Some(Change::Resource(uri)) => {
-                        self.announce(Change::Resource(upstream.shown_uri(call, &uri))).await
+                        // A client that has spelled the URI out knows it by that name alone.
+                        let named =
+                            self.interest.resource_subscriptions.get(&upstream.public_uri(&uri)).cloned();
+                        self.announce(Change::Resource(
+                            named.unwrap_or_else(|| upstream.shown_uri(call, &uri)),
+                        ))
+                        .await
                     }
                     Some(change) => self.announce(change).await,
                     None if call.client.session.is_none() => {}

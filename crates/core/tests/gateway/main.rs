@@ -3,6 +3,7 @@
 
 mod access;
 mod admin;
+mod body_memory;
 mod bundle;
 mod calls;
 mod changes;
@@ -16,7 +17,6 @@ mod keys;
 mod kit;
 mod limits;
 mod malformed;
-mod reply_memory;
 mod search;
 mod sessions;
 mod sign_in;

@@ -124,6 +124,15 @@ impl Call {
         self
     }
 
+    /// Sends the body in pieces, and calls `on_taken` as each is read.
+    pub(crate) fn in_chunks(self, size: usize, on_taken: impl Fn() + Send + 'static) -> Self {
+        Self(self.0.map(|body| {
+            let Body::Full(whole) = body else { return body };
+            let chunks = Vec::from_iter(whole.chunks(size).map(|chunk| Ok(whole.slice_ref(chunk))));
+            Body::Stream(futures_util::stream::iter(chunks).inspect(move |_| on_taken()).boxed())
+        }))
+    }
+
     pub(crate) async fn send(self, server: &Server) -> Reply {
         let (head, body) = server.handle(self.0, invocation()).await.into_parts();
         let text = String::from_utf8(body.read(usize::MAX).await.unwrap().into()).unwrap();

@@ -57,7 +57,7 @@ impl World {
             store: self.clone(),
             log: self.clone(),
             builtins: Arc::new(Libraries),
-            reply_memory: Default::default(),
+            body_memory: Default::default(),
         }
     }
 

@@ -149,7 +149,7 @@ impl Call {
             store: Arc::new(crate::store::MemoryStore::new(world.clone())),
             log: world.clone(),
             builtins: Arc::new(crate::platform::Libraries),
-            reply_memory: Default::default(),
+            body_memory: Default::default(),
         };
         let operation =
             Operation::decode(r#"{"inputSchema":{"additionalProperties":true}}"#, self.plan).unwrap();

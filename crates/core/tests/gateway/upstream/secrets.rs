@@ -130,7 +130,8 @@ async fn a_template_gets_its_secret_back_only_where_it_has_one() {
 
 #[tokio::test(start_paused = true)]
 async fn a_subscription_gets_its_secret_back_and_its_updates_lose_it() {
-    for subscribed in ["note://[redacted]/text", "note://"] {
+    let (masked, spelled) = ("note://[redacted]/text", "note://acme/text");
+    for (subscribed, heard) in [(masked, masked), ("note://", masked), (spelled, spelled)] {
         let Rig { one, world, behind, .. } = rig("legacy");
         world.set("API_TOKEN", "acme");
         let (feed, stream) = listeners::fed(Value::is_null);
@@ -150,6 +151,6 @@ async fn a_subscription_gets_its_secret_back_and_its_updates_lose_it() {
         let wanted = json!({ "notifications": { "resourceSubscriptions": [subscribed] } });
         let mut events = Call::modern("subscriptions/listen", wanted).open(&one).await;
         events.next().await;
-        assert_eq!(events.next().await["params"]["uri"], "note://[redacted]/text");
+        assert_eq!(events.next().await["params"]["uri"], heard);
     }
 }

@@ -1,17 +1,19 @@
-//! A bound on the memory of all the replies that an instance is reading.
+//! A bound on the memory of the large requests and replies that an instance holds.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use crate::platform::Clock;
 use crate::sync::{lock, pauses};
 
-/// A reply this small is not counted, so that large ones never delay it.
+/// A body this small is not counted, so that large ones never delay it.
 const FREE_BYTES: usize = 128 << 10;
 /// A Worker may end a request without dropping it, so a share that has not grown for this long lapses.
 const LAPSES_AFTER: Duration = Duration::from_secs(10);
 
-/// Grows `buffer` by powers of two, so that it never outgrows its limit, and what one reply frees fits the next.
+/// Grows `buffer` by powers of two, so that it never outgrows its limit, and what one body frees fits the next.
 /// Wasm's memory never shrinks, and buffers of odd sizes leave holes in it.
 pub(crate) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     if !buffer.is_empty() {
@@ -20,9 +22,13 @@ pub(crate) fn append(buffer: &mut Vec<u8>, bytes: &[u8]) {
     buffer.extend_from_slice(bytes);
 }
 
-/// The room for replies that have not been read to their end. The default has no limit.
+/// The room for large bodies. The default has no limit.
 #[derive(Clone, Default)]
-pub struct ReplyMemory(Option<Arc<Pool>>);
+pub struct BodyMemory {
+    // Apart, since a request keeps its room until its reply has been read.
+    requests: Option<Arc<Pool>>,
+    replies: Option<Arc<Pool>>,
+}
 
 struct Pool {
     limit: usize,
@@ -33,7 +39,7 @@ struct Pool {
 #[derive(Default)]
 struct Holdings {
     last_id: u64,
-    /// The reply that was the largest when the room ran out.
+    /// The body that was the largest when the room ran out.
     leader: u64,
     each: Vec<Holding>,
 }
@@ -44,25 +50,31 @@ struct Holding {
     seen: Duration,
 }
 
-impl ReplyMemory {
-    /// Past `bytes` in all, only the largest reply is read on, so that there is always one that can end.
+impl BodyMemory {
+    /// Past `bytes` of requests, or of replies, only the largest is read on, so that there is always one that can end.
     pub fn limited(bytes: usize, clock: Arc<dyn Clock>) -> Self {
-        Self(Some(Arc::new(Pool { limit: bytes, clock, holdings: Mutex::default() })))
+        let pool = || Some(Arc::new(Pool { limit: bytes, clock: clock.clone(), holdings: Mutex::default() }));
+        Self { requests: pool(), replies: pool() }
     }
 
-    pub(crate) fn share(&self) -> Share {
-        Share { pool: self.0.clone(), id: None }
+    pub(crate) fn for_request(&self) -> Share {
+        Share { pool: self.requests.clone(), id: None }
+    }
+
+    pub(crate) fn for_reply(&self) -> Share {
+        Share { pool: self.replies.clone(), id: None }
     }
 }
 
 /// One reader's part. Dropping it makes room.
+#[derive(Default)]
 pub(crate) struct Share {
     pool: Option<Arc<Pool>>,
     id: Option<u64>,
 }
 
 impl Share {
-    /// Notes that the reader holds `bytes`, and ends when it may read more. Its upstream waits meanwhile.
+    /// Notes that the reader holds `bytes`, and ends when it may read more. The sender waits meanwhile.
     pub(crate) async fn hold(&mut self, bytes: usize) {
         let Some(pool) = self.pool.as_ref().filter(|_| bytes > FREE_BYTES) else { return self.release() };
         for pause in pauses() {
@@ -71,6 +83,11 @@ impl Share {
             }
             pool.clock.sleep(pause).await;
         }
+    }
+
+    /// `body`, which keeps this share for as long as any part of it is in use.
+    pub(crate) fn kept_by(self, body: Bytes) -> Bytes {
+        if self.id.is_some() { Bytes::from_owner(Counted { body, _share: self }) } else { body }
     }
 
     fn release(&mut self) {
@@ -86,6 +103,17 @@ impl Drop for Share {
     }
 }
 
+struct Counted {
+    body: Bytes,
+    _share: Share,
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.body
+    }
+}
+
 impl Pool {
     fn admits(&self, id: &mut Option<u64>, bytes: usize) -> bool {
         let (seen, holdings) = (self.clock.now(), &mut *lock(&self.holdings));
@@ -96,7 +124,7 @@ impl Pool {
         let others = &mut holdings.each;
         others.retain(|holding| holding.id != id && holding.seen + LAPSES_AFTER > seen);
         let fits = others.iter().map(|other| other.bytes).sum::<usize>() + bytes <= self.limit;
-        // The lead does not change hands, or replies of one size would pass it round and all grow.
+        // The lead does not change hands, or bodies of one size would pass it round and all grow.
         let may_lead = others.iter().all(|other| other.id != holdings.leader)
             && (holdings.leader == id || others.iter().all(|other| other.bytes <= bytes));
         if may_lead && !fits {

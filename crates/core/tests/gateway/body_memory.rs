@@ -1,4 +1,4 @@
-//! Many large replies at once, on an instance with little memory.
+//! Many large requests and replies at once, on an instance with little memory.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use edgemcp_core::bundle::Bundle;
-use edgemcp_core::platform::{BoxFuture, Clock, Fetch, FetchError, ReplyMemory};
+use edgemcp_core::platform::{BodyMemory, BoxFuture, Clock, Fetch, FetchError};
 use edgemcp_core::{Body, Options, Platform, Server};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use http::{Request, Response};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -58,8 +59,8 @@ impl Fetch for Api {
 
 fn serve() -> (Server, Arc<World>, Arc<Tally>) {
     let (world, api) = (World::new(), Api::default());
-    let (tally, reply_memory) = (api.0.clone(), ReplyMemory::limited(LIMIT, world.clock.clone()));
-    let platform = Platform { fetch: Arc::new(api), reply_memory, ..world.platform() };
+    let (tally, body_memory) = (api.0.clone(), BodyMemory::limited(LIMIT, world.clock.clone()));
+    let platform = Platform { fetch: Arc::new(api), body_memory, ..world.platform() };
     let bundle = Bundle::open(Bundle::encode(&[gateway("default")]).unwrap()).unwrap();
     (Server::new(bundle, platform, Options::default()), world, tally)
 }
@@ -87,4 +88,26 @@ async fn a_stalled_reply_delays_no_small_one_and_large_ones_for_ten_seconds() {
     };
     let outcomes = tokio::join!(succeeds(&server, "20s"), seconds_for("2"), seconds_for("8"));
     assert_eq!(outcomes, (false, 0, 9));
+}
+
+#[tokio::test(start_paused = true)]
+async fn large_requests_take_turns_until_they_are_answered_and_delay_no_small_one() {
+    let (server, world, _) = serve();
+    let (sent, answered) = (Arc::new(AtomicUsize::new(0)), AtomicUsize::new(0));
+    let large = async || {
+        let params =
+            json!({ "name": "getUser", "arguments": { "name": "1" }, "padding": "a".repeat(15 * CHUNK) });
+        let (message, sent) = (Call::modern("tools/call", params), sent.clone());
+        let reply = message.in_chunks(CHUNK, move || drop(sent.fetch_add(1, SeqCst))).send(&server).await;
+        assert_eq!(reply.result()["isError"], false);
+        answered.fetch_add(1, SeqCst);
+    };
+    let small = async {
+        let began = world.clock.now();
+        assert!(succeeds(&server, "0").await && world.clock.now() == began);
+        // Of 160 chunks: two requests, and three chunks of each other one.
+        assert!(sent.load(SeqCst) <= 2 * 16 + 8 * 3 && answered.load(SeqCst) == 0, "{sent:?}");
+    };
+    tokio::join!(join_all((0..10).map(|_| large())), small);
+    assert_eq!([sent.load(SeqCst), answered.load(SeqCst)], [160, 10]);
 }
