@@ -63,6 +63,12 @@ pub(crate) struct Interest {
     pub(crate) resource_subscriptions: BTreeSet<String>,
 }
 
+/// What `uri` has after `outer`, if it is that resource or one inside it.
+pub(crate) fn rest_within<'a>(outer: &str, uri: &'a str) -> Option<&'a str> {
+    uri.strip_prefix(outer.trim_end_matches('/'))
+        .filter(|rest| rest.is_empty() || rest.starts_with(['/', '#', '?']))
+}
+
 impl Interest {
     /// An update may be of a resource inside the one that was subscribed to.
     pub(crate) fn covers(&self, change: &Change) -> bool {
@@ -72,11 +78,7 @@ impl Interest {
             Change::ResourceList => return self.resources_list_changed,
             Change::Resource(uri) => uri,
         };
-        let is_within = |outer: &String| {
-            uri.strip_prefix(outer.trim_end_matches('/'))
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '#', '?']))
-        };
-        self.resource_subscriptions.iter().any(is_within)
+        self.resource_subscriptions.iter().any(|outer| rest_within(outer, uri).is_some())
     }
 
     fn changes(&self) -> Vec<Change> {

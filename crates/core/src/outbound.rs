@@ -66,6 +66,20 @@ pub(crate) fn resolve(base: &Uri, location: &[u8]) -> Option<Uri> {
     parse_url(Iri::parse_unchecked(base.to_string()).resolve_unchecked(&location).as_str())
 }
 
+/// `uri` with these encoded pairs in its query, in place of any of the same names.
+pub(crate) fn with_pairs(uri: &Uri, pairs: &[String]) -> Option<Uri> {
+    if pairs.is_empty() {
+        return Some(uri.clone());
+    }
+    let is_replaced = |pair: &str| pairs.iter().any(|new| new.split('=').next() == pair.split('=').next());
+    let kept =
+        uri.query().unwrap_or_default().split('&').filter(|pair| !pair.is_empty() && !is_replaced(pair));
+    let query = Vec::from_iter(kept.chain(pairs.iter().map(String::as_str))).join("&");
+    let mut parts = uri.clone().into_parts();
+    parts.path_and_query = format!("{}?{query}", uri.path()).parse().ok();
+    Uri::from_parts(parts).ok()
+}
+
 pub(crate) fn same_host(one: &Uri, other: &Uri) -> bool {
     one.host().zip(other.host()).is_some_and(|(one, other)| one.eq_ignore_ascii_case(other))
 }

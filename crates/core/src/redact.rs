@@ -196,9 +196,18 @@ impl Redactor {
         }
     }
 
-    /// The length of the longest thing that it hides.
-    pub(crate) fn longest(&self) -> usize {
-        self.0.first().map_or(0, String::len)
+    /// `beginning` without its last bytes, which may be half a secret that would not be recognized.
+    pub(crate) fn without_open_end<'a>(&self, beginning: &'a [u8]) -> &'a [u8] {
+        let longest = self.0.first().map_or(0, String::len);
+        let mut end = beginning.len().saturating_sub(longest);
+        // Nor may this cut halve a whole one.
+        while let Some(start) = self.0.iter().find_map(|secret| {
+            let from = (end + 1).saturating_sub(secret.len());
+            Some(from + memmem::find(beginning.get(from..end + secret.len() - 1)?, secret.as_bytes())?)
+        }) {
+            end = start;
+        }
+        beginning.get(..end).unwrap_or_default()
     }
 
     pub(crate) fn finds_secret_in(&self, bytes: &[u8]) -> bool {

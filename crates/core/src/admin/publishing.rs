@@ -247,7 +247,10 @@ impl Admin<'_> {
                 let declared = Vec::from_iter(unrevoked.map(|key| with_sealed_values(key, earlier())));
                 state.keys.retain(|key| {
                     key.is_revoked()
-                        || !key.is_declared && declared.iter().all(|new| new.name != key.settings.name)
+                        || !key.is_declared
+                            && declared
+                                .iter()
+                                .all(|new| new.name != key.settings.name && new.sha256 != key.settings.sha256)
                 });
                 state.keys.extend(declared.iter().map(|key| StoredKey {
                     settings: key.clone(),

@@ -10,13 +10,17 @@ use http::{HeaderMap, Method, Request, StatusCode};
 use crate::body_memory::{Share, append};
 use crate::outbound::{self, is_https};
 use crate::platform::FetchError;
-use crate::redact::Redactor;
+use crate::redact::{Redactor, names_credential};
 use crate::{Body, Platform};
 
 /// How much of a reply is read. Its copies as text, as base64 and in the response fit a Worker's memory
 /// several times over, and its base64 fits the 6 MB that Lambda streams at full speed.
 pub(super) const MAX_REPLY_BYTES: usize = 4 << 20;
 const MAX_REDIRECTS: usize = 5;
+
+/// The encoded credentials in a request's query. As an extension of it, they follow redirects like its headers.
+#[derive(Clone)]
+pub(super) struct QueryCredentials(pub(super) Vec<String>);
 
 /// What came of a request.
 #[derive(Default)]
@@ -108,7 +112,7 @@ fn redirect(
     redactor: &Redactor,
 ) -> Result<(), &'static str> {
     let from = request.uri();
-    let to = outbound::resolve(from, location).ok_or("its location is no plain http or https URL")?;
+    let mut to = outbound::resolve(from, location).ok_or("its location is no plain http or https URL")?;
     let only_reads = matches!(*request.method(), Method::GET | Method::HEAD);
     let becomes_get = status == StatusCode::SEE_OTHER;
 
@@ -135,6 +139,17 @@ fn redirect(
             }
         }
         *request.headers_mut() = kept;
+        request.extensions_mut().remove::<QueryCredentials>();
+    }
+    // A location that is signed needs none, and one more pair would spoil its signature.
+    let is_signed = to
+        .query()
+        .unwrap_or_default()
+        .split('&')
+        .filter_map(|pair| pair.split('=').next())
+        .any(names_credential);
+    if let Some(QueryCredentials(pairs)) = request.extensions().get().filter(|_| !is_signed) {
+        to = outbound::with_pairs(&to, pairs).ok_or("its location is too long")?;
     }
     if becomes_get && request.method() != Method::HEAD {
         *request.method_mut() = Method::GET;

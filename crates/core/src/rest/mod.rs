@@ -150,6 +150,9 @@ impl Operation {
         *request.method_mut() = self.method.clone();
         *request.uri_mut() = uri;
         *request.headers_mut() = headers;
+        if !presented.query.is_empty() {
+            request.extensions_mut().insert(exchange::QueryCredentials(presented.query));
+        }
         Ok((request, presented.grant))
     }
 }

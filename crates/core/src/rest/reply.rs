@@ -141,9 +141,7 @@ impl Presenter<'_> {
     ) -> Cow<'a, str> {
         let label = media_type.and_then(|media_type| media_type.get_param(mime::CHARSET));
         let declared = label.and_then(|label| Encoding::for_label_no_replacement(label.as_str().as_bytes()));
-        // A beginning may end in half a secret, which would not be recognized.
-        let end = reply.body.len().saturating_sub(if is_beginning { self.redactor.longest() } else { 0 });
-        let bytes = reply.body.get(..end).unwrap_or_default();
+        let bytes = if is_beginning { self.redactor.without_open_end(&reply.body) } else { &reply.body };
         let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((declared.unwrap_or(UTF_8), 0));
         let bytes = bytes.get(bom..).unwrap_or_default();
         let decode = |is_strict| match (encoding == UTF_8, is_strict) {

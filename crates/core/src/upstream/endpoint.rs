@@ -103,17 +103,8 @@ impl Endpoint {
 
     /// Its URL with the source's query, which a URL that the upstream gave may have already.
     fn target(&self) -> Result<Uri, Fault> {
-        if self.query.is_empty() {
-            return Ok(self.uri.clone());
-        }
-        let is_ours =
-            |pair: &str| self.query.iter().any(|ours| ours.split('=').next() == pair.split('=').next());
-        let its_own =
-            self.uri.query().unwrap_or_default().split('&').filter(|it| !it.is_empty() && !is_ours(it));
-        let query = Vec::from_iter(its_own.chain(self.query.iter().map(String::as_str))).join("&");
-        let mut parts = self.uri.clone().into_parts();
-        parts.path_and_query = format!("{}?{query}", self.uri.path()).parse().ok();
-        Uri::from_parts(parts).map_err(|_| Fault::Unavailable("cannot be used: its query is too long".into()))
+        outbound::with_pairs(&self.uri, &self.query)
+            .ok_or_else(|| Fault::Unavailable("cannot be used: its query is too long".into()))
     }
 
     async fn follow(&self, mut request: Request<Bytes>) -> Result<Response<Body>, Fault> {

@@ -280,13 +280,8 @@ impl Ear<'_> {
             match message {
                 Message::Notification { method, params } => match Change::announced_by(&method, &params) {
                     Some(Change::Resource(uri)) => {
-                        // A client that has spelled the URI out knows it by that name alone.
-                        let named =
-                            self.interest.resource_subscriptions.get(&upstream.public_uri(&uri)).cloned();
-                        self.announce(Change::Resource(
-                            named.unwrap_or_else(|| upstream.shown_uri(call, &uri)),
-                        ))
-                        .await
+                        let shown = upstream.shown_uri(call, &uri, &self.interest.resource_subscriptions);
+                        self.announce(Change::Resource(shown)).await
                     }
                     Some(change) => self.announce(change).await,
                     None if call.client.session.is_none() => {}

@@ -105,19 +105,21 @@ impl Upstream {
         }
         let answered =
             self.ask_on(call, &mut None, &ask).await.and_then(|outcome| checked(outcome, &ask.method));
+        let its_state;
         let mut result = match answered {
-            Ok(outcome) => self.with_public_uris(self.redacted_outcome(call, outcome))?,
+            Ok(mut outcome) => {
+                // It must go back unchanged, and a client gets it only sealed.
+                its_state = outcome.as_mut().ok().and_then(|result| result.remove("requestState"));
+                self.with_public_uris(self.redacted_outcome(call, outcome))?
+            }
             Err(fault) => {
                 self.report(call, &fault);
                 return self.failure(call, &ask.method, &fault).map(Step::Done);
             }
         };
         if result.remove("resultType").is_some_and(|kind| kind == Raw::of("input_required")) {
-            let state = result
-                .get("requestState")
-                .cloned()
-                .into_iter()
-                .fold(Object::default(), |state, its| state.with_raw("upstream", its));
+            let its_state = its_state.into_iter().filter(|its| !its.is_null());
+            let state = its_state.fold(Object::default(), |state, its| state.with_raw("upstream", its));
             return Ok(Step::NeedsInput { questions: result.child("inputRequests"), state });
         }
         if ask.method == "resources/read" && self.is_personal(call) {

@@ -103,7 +103,11 @@ impl Upstream {
         // A client that is told of a change while it lists would list again, for ever.
         let can_tell = gateway.holds_streams && !call.request.method.ends_with("/list");
         let change = match change {
-            Change::Resource(uri) => Change::Resource(self.shown_uri(call, &uri)),
+            Change::Resource(uri) => {
+                let subscriptions =
+                    call.client.session.as_ref().map(|session| session.state.subscriptions.clone());
+                Change::Resource(self.shown_uri(call, &uri, &subscriptions.unwrap_or_default()))
+            }
             _ if !can_tell => return self.lists.forget(),
             list => {
                 self.mark_changed(call).await;

@@ -1,7 +1,10 @@
 //! Resource URIs. Where a gateway has several sources, they carry the one that they come from.
 
+use std::collections::BTreeSet;
+
 use super::{Freshness, Item, Upstream};
 use crate::call::Call;
+use crate::changes::rest_within;
 use crate::jsonrpc::{Object, Outcome, Raw};
 use crate::list::List;
 use crate::redact::MASK;
@@ -16,9 +19,13 @@ impl Upstream {
         uri.strip_prefix(&self.uri_prefix)
     }
 
-    /// A URI that it has sent, as clients may see it.
-    pub(super) fn shown_uri(&self, call: &Call, original: &str) -> String {
-        self.public_uri(&self.redactor(call).clean(original))
+    /// A URI that it has sent, as a client with these subscriptions may see it. What the client has spelled out
+    /// stays, since it knows the resource by that name alone.
+    pub(super) fn shown_uri(&self, call: &Call, original: &str, subscriptions: &BTreeSet<String>) -> String {
+        let uri = self.public_uri(original);
+        let rests = subscriptions.iter().filter_map(|outer| rest_within(outer, &uri));
+        let rest = rests.chain([original]).min_by_key(|rest| rest.len()).unwrap_or(original);
+        [uri.strip_suffix(rest).unwrap_or_default(), &self.redactor(call).clean(rest)].concat()
     }
 
     /// `shown` with the secrets that its masks stand for. Only the lists know them, so a client cannot choose

@@ -50,6 +50,20 @@ fn a_cut_leaves_no_half_of_a_secret() {
 }
 
 #[test]
+fn a_reply_that_breaks_off_anywhere_shows_no_part_of_a_secret() {
+    let whole = format!("{:40}{TOKEN}{TOKEN}{:50}", "bad", "");
+    for length in 0..whole.len() {
+        let chunks =
+            futures_util::stream::iter([Ok(whole[..length].to_owned().into()), Err(crate::BodyError)]);
+        let called = with_token().answer(reply(401, &[], Body::Stream(Box::pin(chunks)))).run();
+        let shown =
+            called.texts()[0].split_once("\n\n").map_or("", |(_, body)| body).replace("[redacted]", "");
+        assert!("bad".starts_with(shown.trim_end()), "{shown}");
+        assert!(length < 40 || shown.starts_with("bad"), "{shown}");
+    }
+}
+
+#[test]
 fn written_credentials_are_hidden_and_other_words_are_not() {
     let call = call("GET /")
         .header("x-api-key", "k-123")
@@ -72,4 +86,32 @@ fn json_stays_json_when_a_number_in_it_is_a_secret() {
     let echo = r#"{"id": 123456, "text": "is 123456", "other": 7}"#;
     let called = call("GET /").header("x-api-key", "123456").answer(typed("application/json", echo)).run();
     assert_eq!(called.texts(), [r#"{"id":"[redacted]","text":"is [redacted]","other":7}"#]);
+}
+
+#[test]
+fn a_key_in_the_query_follows_redirects_until_one_leaves_the_origin() {
+    let mut call = call("POST /orders");
+    call.source.credentials.query.push(("appid".into(), "abcdefgh".parse().unwrap()));
+    let locations = [
+        "/orders/7",
+        "/7?appid=abcdefgh&a=1",
+        "/7?signature=x",
+        "https://files.test/7",
+        "https://api.test/8",
+    ];
+    let called =
+        locations.into_iter().fold(call, |call, to| call.answer(reply(303, &[("location", to)], ""))).run();
+    let targets =
+        Vec::from_iter(called.requests.iter().map(|sent| sent.uri().path_and_query().unwrap().as_str()));
+    assert_eq!(
+        targets,
+        [
+            "/orders?appid=abcdefgh",
+            "/orders/7?appid=abcdefgh",
+            "/7?a=1&appid=abcdefgh",
+            "/7?signature=x",
+            "/7",
+            "/8"
+        ]
+    );
 }

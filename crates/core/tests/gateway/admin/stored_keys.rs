@@ -169,3 +169,13 @@ async fn an_issued_key_stays_revoked_when_an_earlier_export_is_published() {
     assert_eq!(list_at("shop", &leaked).send(&one).await.status, 401);
     assert_eq!(list_at("shop", &fresh).send(&one).await.status, 200);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_issued_key_that_a_definition_renames_has_one_entry() {
+    let (one, _, _) = instances();
+    put(json!({ "tools": ["a"] })).send(&one).await;
+    let key = issue(&one, "shop", json!({ "name": "laptop" })).await;
+    put(json!({ "tools": ["a"], "keys": { "ann": { "sha256": sha256(&key) } } })).send(&one).await;
+    assert_eq!(admin("DELETE", "gateways/shop/keys/ann", "").send(&one).await.status, 204);
+    assert_eq!(list_at("shop", &key).send(&one).await.status, 401);
+}

@@ -131,7 +131,9 @@ async fn a_template_gets_its_secret_back_only_where_it_has_one() {
 #[tokio::test(start_paused = true)]
 async fn a_subscription_gets_its_secret_back_and_its_updates_lose_it() {
     let (masked, spelled) = ("note://[redacted]/text", "note://acme/text");
-    for (subscribed, heard) in [(masked, masked), ("note://", masked), (spelled, spelled)] {
+    for (subscribed, heard) in
+        [(masked, masked), ("note://", masked), (spelled, spelled), ("note://acme/", spelled)]
+    {
         let Rig { one, world, behind, .. } = rig("legacy");
         world.set("API_TOKEN", "acme");
         let (feed, stream) = listeners::fed(Value::is_null);
@@ -153,4 +155,21 @@ async fn a_subscription_gets_its_secret_back_and_its_updates_lose_it() {
         events.next().await;
         assert_eq!(events.next().await["params"]["uri"], heard);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_upstreams_request_state_goes_back_whole_and_is_never_shown() {
+    let Rig { one, world, behind, .. } = rig("modern");
+    world.set("API_TOKEN", "acme");
+    behind.script(|_, request| {
+        let answer = match &request["params"]["requestState"] {
+            Value::Null => json!({ "resultType": "input_required", "requestState": "acme:42" }),
+            state => json!({ "content": [{ "type": "text", "text": (state == "acme:42").to_string() }] }),
+        };
+        result(request, answer).filter(|_| request["method"] == "tools/call")
+    });
+    let asked = call("large", json!({})).send(&one).await.result();
+    assert!(!asked.to_string().contains("acme"), "{asked}");
+    let again = json!({ "name": "large", "arguments": {}, "requestState": asked["requestState"] });
+    assert_eq!(text(&Call::modern("tools/call", again).send(&one).await.result()), "true");
 }
