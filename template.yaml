@@ -17,8 +17,9 @@ Parameters:
     Type: String
     Default: ""
     NoEcho: true
-    AllowedPattern: "([!-~]{32,})?"
-    ConstraintDescription: must be empty, or have 32 or more ASCII characters and no space
+    # `sam deploy --guided` takes no empty answer for a hidden parameter.
+    AllowedPattern: "(off|[!-~]{32,})?"
+    ConstraintDescription: must be empty or off, or have 32 or more ASCII characters and no space
     Description: Optional. The token of the admin API, which is off without one.
   LiveVariables:
     Type: String
@@ -55,6 +56,7 @@ Parameters:
 Conditions:
   HasSecret: !Not [!Equals [!Ref SecretArn, ""]]
   HasKmsKey: !Not [!Equals [!Ref KmsKeyArn, ""]]
+  AdminIsOff: !Equals [!Ref AdminToken, "off"]
   HasCeiling: !Not [!Equals [!Ref MaxConcurrency, "0"]]
 
 Resources:
@@ -87,7 +89,7 @@ Resources:
           EDGEMCP_SECRET_ID: !Ref SecretArn
           EDGEMCP_METRICS: !Ref Metrics
           EDGEMCP_TABLE: !Ref Table
-          EDGEMCP_ADMIN_TOKEN: !Ref AdminToken
+          EDGEMCP_ADMIN_TOKEN: !If [AdminIsOff, "", !Ref AdminToken]
           EDGEMCP_LIVE_VARIABLES: !Ref LiveVariables
           # CloudFormation fills this in as it deploys, and shows the value in no template or event.
           EDGEMCP_STATE_KEY: !Sub "{{resolve:secretsmanager:${StateKey}}}"

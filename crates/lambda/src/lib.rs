@@ -55,6 +55,10 @@ const MAX_DEFINITION_BYTES: usize = 2 << 20;
 const DEADLINE_MARGIN: Duration = Duration::from_millis(500);
 const LONGEST_INVOCATION: Duration = Duration::from_secs(900);
 
+/// A frozen process does not see a server close an idle connection, which some do after 2 s. A call that is
+/// sent on one fails, and cannot safely be sent again.
+const LONGEST_IDLE_CONNECTION: Duration = Duration::from_secs(1);
+
 /// Serves the bundle beside the program until Lambda ends the process. Its sources may name `toolkits`.
 pub fn run(toolkits: Vec<Toolkit>) -> ExitCode {
     run_handler(|platform| {
@@ -98,7 +102,7 @@ where
     let secrets = Arc::new(StoredSecrets::default());
     check_secrets(&*secrets)?;
     // Whoever reaches the runtime API reads other callers' requests, and answers them.
-    let client = HttpClient::closed_to(&runtime_api);
+    let client = HttpClient::closed_to(&runtime_api).reusing_within(LONGEST_IDLE_CONNECTION);
     let log = Arc::new(CloudWatchLog::from_environment()?);
     let mut platform = edgemcp_native::platform_with(client, secrets.clone(), log);
     platform.store = Arc::new(DynamoStore::from_environment(&platform));

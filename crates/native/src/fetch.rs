@@ -29,6 +29,7 @@ pub struct HttpClient {
     public: Pool,
     /// A port that is closed on some addresses, and the pool for that port on any host.
     guarded: Option<(u16, Pool)>,
+    idle_timeout: Duration,
 }
 
 /// Connections that were all made in one way, so that none skips a check by being reused.
@@ -46,12 +47,13 @@ impl Pool {
         Self { reach: Some(reach), ..Self::default() }
     }
 
-    fn client(&self, tls: bool) -> Result<&Client, FetchError> {
+    fn client(&self, tls: bool, idle_timeout: Duration) -> Result<&Client, FetchError> {
         let slot = if tls { &self.tls } else { &self.plain };
         if let Some(client) = slot.get() {
             return Ok(client);
         }
-        let client = build_client(self, tls).map_err(|error| FetchError::Connect(cause(error)))?;
+        let client =
+            build_client(self, tls, idle_timeout).map_err(|error| FetchError::Connect(cause(error)))?;
         Ok(slot.get_or_init(|| client))
     }
 }
@@ -63,6 +65,7 @@ impl Default for HttpClient {
             remote: Pool { uses_proxy: true, ..Pool::default() },
             public: Pool::within(Reach::Public),
             guarded: None,
+            idle_timeout: POOL_IDLE_TIMEOUT,
         }
     }
 }
@@ -71,7 +74,7 @@ impl HttpClient {
     /// Fails if no client can be set up in this process.
     pub fn new() -> Result<Self, FetchError> {
         let clients = Self::default();
-        clients.remote.client(false)?;
+        clients.remote.client(false, clients.idle_timeout)?;
         Ok(clients)
     }
 
@@ -82,6 +85,12 @@ impl HttpClient {
             guarded: addresses.first().map(|first| (first.port(), Pool::within(reach))),
             ..Self::default()
         }
+    }
+
+    /// Reuses no connection that has been idle for longer than `idle_timeout`. Call it before the first request.
+    #[must_use]
+    pub fn reusing_within(self, idle_timeout: Duration) -> Self {
+        Self { idle_timeout, ..self }
     }
 
     fn pool(&self, url: &Url, public_only: bool) -> &Pool {
@@ -105,7 +114,7 @@ impl HttpClient {
         if let Some(reach) = &pool.reach {
             reach.check_literal(request.url()).map_err(|reason| FetchError::Connect(reason.into()))?;
         }
-        let client = pool.client(request.url().scheme() == "https")?;
+        let client = pool.client(request.url().scheme() == "https", self.idle_timeout)?;
         let mut reply = client.execute(request).await.map_err(fetch_error)?;
 
         let mut response = http::Response::new(Body::empty());
@@ -125,14 +134,14 @@ impl Fetch for HttpClient {
     }
 }
 
-fn build_client(pool: &Pool, tls: bool) -> reqwest::Result<Client> {
+fn build_client(pool: &Pool, tls: bool, idle_timeout: Duration) -> reqwest::Result<Client> {
     // This fails only when the process already has a provider, which serves as well.
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is small and cross-compiles")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut builder = Client::builder()
         .redirect(redirect::Policy::none())
         .retry(retry::never())
-        .pool_idle_timeout(POOL_IDLE_TIMEOUT);
+        .pool_idle_timeout(idle_timeout);
     if !pool.uses_proxy {
         builder = builder.no_proxy();
     }

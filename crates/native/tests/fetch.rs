@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 use std::io::Write;
+use std::time::Duration;
 
 use bytes::Bytes;
 use edgemcp_core::Body;
@@ -124,4 +125,33 @@ async fn a_closed_service_is_refused_in_any_spelling_and_other_ports_are_not() {
     }
     let (open, _) = answer_once("HTTP/1.1 204 No Content\r\n\r\n").await;
     assert_eq!(client.fetch(Request::get(open).body(Bytes::new()).unwrap()).await.unwrap().status(), 204);
+}
+
+#[tokio::test]
+async fn a_connection_is_reused_unless_it_was_idle_too_long() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        loop {
+            let (mut stream, peer) = listener.accept().await.unwrap();
+            let reply = format!("HTTP/1.1 204 No Content\r\nx-peer: {peer}\r\n\r\n");
+            tokio::spawn(async move {
+                while stream.read(&mut [0; 1024]).await.is_ok_and(|read| read > 0) {
+                    stream.write_all(reply.as_bytes()).await.unwrap();
+                }
+            });
+        }
+    });
+    let brief = HttpClient::default().reusing_within(Duration::from_millis(10));
+    for (client, is_reused) in [(HttpClient::default(), true), (brief, false)] {
+        let peer = async || {
+            let reply = client.fetch(Request::get(&origin).body(Bytes::new()).unwrap()).await.unwrap();
+            reply.headers()["x-peer"].clone()
+        };
+        let first = peer().await;
+        tokio::time::sleep(Duration::from_millis(5)).await;
+        // As in a frozen process, no task runs meanwhile.
+        std::thread::sleep(Duration::from_millis(50));
+        assert_eq!(peer().await == first, is_reused);
+    }
 }

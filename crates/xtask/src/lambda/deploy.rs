@@ -39,6 +39,7 @@ pub(crate) fn check_sam_deploy() -> Result<()> {
     let mut deploy = sam()?;
     deploy
         .args(["deploy", "--resolve-s3", "--capabilities", "CAPABILITY_IAM", "--no-progressbar"])
+        .args(["--parameter-overrides", "AdminToken=off"])
         .args(STACK);
     // In a folder with no samconfig.toml, which could name a real account.
     process::run(deploy.current_dir(&build).envs(settings))?;
@@ -51,6 +52,7 @@ pub(crate) fn check_sam_deploy() -> Result<()> {
         variables["EDGEMCP_STATE_KEY"].as_str().map(str::len) == Some(64),
         "the function has no state key"
     );
+    ensure!(variables["EDGEMCP_ADMIN_TOKEN"] == "", "`off` became the function's admin token");
     let name = function["FunctionName"].as_str().unwrap_or_default();
     let url = get(port, &format!("/2021-10-31/functions/{name}/url"))?;
     ensure!(url["InvokeMode"] == "RESPONSE_STREAM", "the function has no URL that streams: {url}");
