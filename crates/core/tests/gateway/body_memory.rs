@@ -98,7 +98,7 @@ async fn large_requests_take_turns_until_they_are_answered_and_delay_no_small_on
         let params =
             json!({ "name": "getUser", "arguments": { "name": "1" }, "padding": "a".repeat(15 * CHUNK) });
         let (message, sent) = (Call::modern("tools/call", params), sent.clone());
-        let reply = message.in_chunks(CHUNK, move || drop(sent.fetch_add(1, SeqCst))).send(&server).await;
+        let reply = message.in_chunks(CHUNK, move || _ = sent.fetch_add(1, SeqCst)).send(&server).await;
         assert_eq!(reply.result()["isError"], false);
         answered.fetch_add(1, SeqCst);
     };
