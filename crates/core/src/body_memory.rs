@@ -48,6 +48,8 @@ struct Holding {
     id: u64,
     bytes: usize,
     seen: Duration,
+    /// It has been read to its end, and is still in use.
+    is_whole: bool,
 }
 
 impl BodyMemory {
@@ -87,7 +89,11 @@ impl Share {
 
     /// `body`, which keeps this share for as long as any part of it is in use.
     pub(crate) fn kept_by(self, body: Bytes) -> Bytes {
-        if self.id.is_some() { Bytes::from_owner(Counted { body, _share: self }) } else { body }
+        let (Some(pool), Some(id)) = (&self.pool, self.id) else { return body };
+        if let Some(holding) = lock(&pool.holdings).each.iter_mut().find(|holding| holding.id == id) {
+            holding.is_whole = true;
+        }
+        Bytes::from_owner(Counted { body, _share: self })
     }
 
     fn release(&mut self) {
@@ -124,13 +130,16 @@ impl Pool {
         let others = &mut holdings.each;
         others.retain(|holding| holding.id != id && holding.seen + LAPSES_AFTER > seen);
         let fits = others.iter().map(|other| other.bytes).sum::<usize>() + bytes <= self.limit;
-        // The lead does not change hands, or bodies of one size would pass it round and all grow.
-        let may_lead = others.iter().all(|other| other.id != holdings.leader)
-            && (holdings.leader == id || others.iter().all(|other| other.bytes <= bytes));
+        let whole = others.iter().filter(|other| other.is_whole).map(|other| other.bytes).sum::<usize>();
+        let mut unfinished = others.iter().filter(|other| !other.is_whole);
+        // A leader is read to its end, or bodies of one size would pass the lead round and all grow.
+        let may_lead = holdings.leader == id
+            || whole <= self.limit
+                && unfinished.all(|other| other.id != holdings.leader && other.bytes <= bytes);
         if may_lead && !fits {
             holdings.leader = id;
         }
-        others.push(Holding { id, bytes, seen });
+        others.push(Holding { id, bytes, seen, is_whole: false });
         fits || may_lead
     }
 }

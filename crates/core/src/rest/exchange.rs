@@ -10,7 +10,7 @@ use http::{HeaderMap, Method, Request, StatusCode};
 use crate::body_memory::{Share, append};
 use crate::outbound::{self, is_https};
 use crate::platform::FetchError;
-use crate::redact::{Redactor, names_credential};
+use crate::redact::Redactor;
 use crate::{Body, Platform};
 
 /// How much of a reply is read. Its copies as text, as base64 and in the response fit a Worker's memory
@@ -142,12 +142,9 @@ fn redirect(
         request.extensions_mut().remove::<QueryCredentials>();
     }
     // A location that is signed needs none, and one more pair would spoil its signature.
-    let is_signed = to
-        .query()
-        .unwrap_or_default()
-        .split('&')
-        .filter_map(|pair| pair.split('=').next())
-        .any(names_credential);
+    let query = to.query().unwrap_or_default().to_ascii_lowercase();
+    let mut names = query.split('&').filter_map(|pair| pair.split('=').next());
+    let is_signed = names.any(|name| matches!(name, "sig" | "hmac") || name.ends_with("signature"));
     if let Some(QueryCredentials(pairs)) = request.extensions().get().filter(|_| !is_signed) {
         to = outbound::with_pairs(&to, pairs).ok_or("its location is too long")?;
     }

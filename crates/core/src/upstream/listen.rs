@@ -144,14 +144,14 @@ impl Ear<'_> {
     }
 
     /// The URIs to subscribe to, as the upstream knows them.
-    async fn wanted_uris(&mut self, link: &Link) -> BTreeSet<String> {
+    async fn wanted_uris(&mut self, link: &Link) -> Result<BTreeSet<String>, Fault> {
         let mut wanted = BTreeSet::new();
         if link.has("resources", "subscribe") {
             for shown in self.subscriptions() {
-                wanted.insert(self.upstream.unmasked(self.call, &shown).await);
+                wanted.insert(self.upstream.unmasked(self.call, &shown).await?);
             }
         }
-        wanted
+        Ok(wanted)
     }
 
     fn reader(&self) -> Reader {
@@ -189,7 +189,7 @@ impl Ear<'_> {
                     && link.has("prompts", "listChanged"),
                 resources_list_changed: self.interest.resources_list_changed
                     && link.has("resources", "listChanged"),
-                resource_subscriptions: self.wanted_uris(link).await,
+                resource_subscriptions: self.wanted_uris(link).await?,
             };
             // The old stream goes only once the new one stands.
             let fresh = if wanted == Interest::default() {
@@ -229,7 +229,7 @@ impl Ear<'_> {
     async fn hear_stream(&mut self, link: &Link, mut incoming: Incoming) -> Result<(), Fault> {
         let mut subscribed = BTreeSet::new();
         loop {
-            let wanted = self.wanted_uris(link).await;
+            let wanted = self.wanted_uris(link).await?;
             // Other listeners of one key may share a stateless owner's session, so theirs are left alone.
             let unwanted = subscribed.difference(&wanted).filter(|_| self.call.client.session.is_some());
             let changes = wanted.difference(&subscribed).map(|uri| ("resources/subscribe", uri));

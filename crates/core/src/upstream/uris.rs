@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Freshness, Item, Upstream};
+use super::{Fault, Freshness, Item, Upstream};
 use crate::call::Call;
 use crate::changes::rest_within;
 use crate::jsonrpc::{Object, Outcome, Raw};
@@ -25,22 +25,31 @@ impl Upstream {
         let uri = self.public_uri(original);
         let rests = subscriptions.iter().filter_map(|outer| rest_within(outer, &uri));
         let rest = rests.chain([original]).min_by_key(|rest| rest.len()).unwrap_or(original);
-        [uri.strip_suffix(rest).unwrap_or_default(), &self.redactor(call).clean(rest)].concat()
+        let (spelled, redactor) = (uri.strip_suffix(rest).unwrap_or_default(), self.redactor(call));
+        let rest = redactor.clean(rest);
+        let splits_a_secret = [&*redactor.clean(spelled), &*rest].concat() != redactor.clean(&*uri);
+        if splits_a_secret { self.public_uri(&redactor.clean(original)) } else { [spelled, &rest].concat() }
     }
 
     /// `shown` with the secrets that its masks stand for. Only the lists know them, so a client cannot choose
     /// where a secret goes.
-    pub(crate) async fn unmasked(&self, call: &Call, shown: &str) -> String {
+    pub(crate) async fn unmasked(&self, call: &Call, shown: &str) -> Result<String, Fault> {
+        let mut unlisted = Ok(shown.into());
         if shown.contains(MASK) {
             for list in [List::Resources, List::Templates] {
-                let listed = self.list(call, list, Freshness::Routing).await;
-                let mut items = listed.iter().flat_map(|listed| &listed.items);
-                if let Some(original) = items.find_map(|item| with_original_text(item, shown)) {
-                    return original;
+                match self.list(call, list, Freshness::Routing).await {
+                    Ok(listed) => {
+                        if let Some(original) =
+                            listed.items.iter().find_map(|item| with_original_text(item, shown))
+                        {
+                            return Ok(original);
+                        }
+                    }
+                    Err(fault) => unlisted = Err(fault),
                 }
             }
         }
-        shown.into()
+        unlisted
     }
 
     /// An outcome with every resource URI as clients know it.
@@ -74,17 +83,28 @@ impl Upstream {
 }
 
 /// If `uri` is the item's URI or fits its template, the same with the item's own text around the variables.
+/// No secret follows a value that could send it elsewhere.
 fn with_original_text(item: &Item, uri: &str) -> Option<String> {
     fn fixed_parts(template: &str) -> impl Iterator<Item = &str> {
         template.split('{').map(|piece| piece.split_once('}').map_or(piece, |(_variable, after)| after))
     }
+    if uri == &*item.shown {
+        return Some(item.original.to_string());
+    }
     let mut parts = fixed_parts(&item.shown).zip(fixed_parts(&item.original)).peekable();
     let (shown, original) = parts.next().filter(|_| item.shown != item.original)?;
     let (mut rest, mut unmasked) = (uri.strip_prefix(shown)?, original.to_owned());
+    let mut is_steered = false;
     while let Some((shown, original)) = parts.next() {
         let value;
         (value, rest) =
             if parts.peek().is_some() { rest.split_once(shown)? } else { (rest.strip_suffix(shown)?, "") };
+        let names_host =
+            unmasked.split_once("://").is_some_and(|(_, after)| !after.contains(['/', '?', '#']));
+        is_steered |= names_host || value.contains(['/', '\\', '?', '#', '&', ':']);
+        if is_steered && shown != original {
+            return None;
+        }
         unmasked.extend([value, original]);
     }
     rest.is_empty().then_some(unmasked)

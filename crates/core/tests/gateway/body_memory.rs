@@ -111,3 +111,19 @@ async fn large_requests_take_turns_until_they_are_answered_and_delay_no_small_on
     tokio::join!(join_all((0..10).map(|_| large())), small);
     assert_eq!([sent.load(SeqCst), answered.load(SeqCst)], [160, 10]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_of_large_requests_does_not_wait_for_each_slow_call() {
+    let (server, world, _) = serve();
+    let began = world.clock.now();
+    // Each takes 256 KiB, so five call at once, and the rest when those have lapsed.
+    let large = async || {
+        let params =
+            json!({ "name": "getUser", "arguments": { "name": "0s" }, "padding": "a".repeat(3 * CHUNK) });
+        Call::modern("tools/call", params).in_chunks(CHUNK, || ()).send(&server).await.result();
+        (world.clock.now() - began).as_secs()
+    };
+    let ended = join_all((0..10).map(|_| large())).await;
+    let (first, last) = (ended.iter().min().unwrap(), ended.iter().max().unwrap());
+    assert_eq!(last - first, 10, "{ended:?}");
+}

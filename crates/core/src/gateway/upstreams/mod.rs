@@ -197,9 +197,13 @@ impl Upstreams {
 
     pub(super) async fn read_resource(&self, call: &Call, uri: &str) -> Option<Outcome> {
         let (upstream, shown) = self.of_uri(uri)?;
+        let original = match upstream.unmasked(call, shown).await {
+            Ok(original) => original,
+            Err(fault) => return Some(upstream.failure(call, "resources/read", &fault)),
+        };
         let ask = Ask {
             method: "resources/read".into(),
-            params: call.request.params.clone().with("uri", &upstream.unmasked(call, shown).await),
+            params: call.request.params.clone().with("uri", &original),
             ..Ask::default()
         };
         Some(upstream.relay(call, ask).await.map_err(|error| match error.code {
@@ -225,7 +229,10 @@ impl Upstreams {
             },
             _ => {
                 let (upstream, shown) = self.of_uri(name)?;
-                (upstream, reference.with("uri", &upstream.unmasked(call, shown).await))
+                match upstream.unmasked(call, shown).await {
+                    Ok(original) => (upstream, reference.with("uri", &original)),
+                    Err(fault) => return Some(upstream.failure(call, "completion/complete", &fault)),
+                }
             }
         };
         let params = call.request.params.clone().with_raw("ref", reference.to_raw());

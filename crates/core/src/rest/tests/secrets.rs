@@ -94,8 +94,8 @@ fn a_key_in_the_query_follows_redirects_until_one_leaves_the_origin() {
     call.source.credentials.query.push(("appid".into(), "abcdefgh".parse().unwrap()));
     let locations = [
         "/orders/7",
-        "/7?appid=abcdefgh&a=1",
-        "/7?signature=x",
+        "/7?appid=abcdefgh&assignee=1&pageToken=2",
+        "/7?X-Amz-Signature=x",
         "https://files.test/7",
         "https://api.test/8",
     ];
@@ -108,8 +108,8 @@ fn a_key_in_the_query_follows_redirects_until_one_leaves_the_origin() {
         [
             "/orders?appid=abcdefgh",
             "/orders/7?appid=abcdefgh",
-            "/7?a=1&appid=abcdefgh",
-            "/7?signature=x",
+            "/7?assignee=1&pageToken=2&appid=abcdefgh",
+            "/7?X-Amz-Signature=x",
             "/7",
             "/8"
         ]

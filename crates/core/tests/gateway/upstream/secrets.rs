@@ -173,3 +173,82 @@ async fn an_upstreams_request_state_goes_back_whole_and_is_never_shown() {
     let again = json!({ "name": "large", "arguments": {}, "requestState": asked["requestState"] });
     assert_eq!(text(&Call::modern("tools/call", again).send(&one).await.result()), "true");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_client_cannot_steer_a_templates_secret() {
+    for (template, start, is_restored) in [
+        ("https://api.test/{page}?key=acme", "https://api.test/home", true),
+        ("https://api.test/{page}?key=acme", "https://api.test/publish?text=", false),
+        ("https://{region}.api.test/?key=acme", "https://other.test/.api.test/", false),
+        ("https://{host}/?key=acme", "https://other.test/", false),
+    ] {
+        let Rig { one, world, behind, .. } = rig("modern");
+        world.set("API_TOKEN", "acme");
+        behind.script(move |_, request| {
+            let answer = match request["method"].as_str()? {
+                "resources/templates/list" => {
+                    json!({ "resourceTemplates": [{ "name": "web", "uriTemplate": template }] })
+                }
+                "resources/read" => {
+                    let has_secret = request["params"]["uri"].as_str()?.contains("acme");
+                    json!({ "contents": [{ "uri": "a:b", "text": has_secret.to_string() }] })
+                }
+                _ => return None,
+            };
+            result(request, answer)
+        });
+        let read = Call::modern("resources/read", json!({ "uri": format!("{start}?key=[redacted]") }));
+        assert_eq!(read.send(&one).await.result()["contents"][0]["text"], is_restored.to_string(), "{start}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_subscription_to_the_start_of_a_secret_does_not_show_its_end() {
+    let Rig { one, world, behind, .. } = rig("legacy");
+    world.set("API_TOKEN", "note://hooks/0123456789");
+    let (feed, stream) = listeners::fed(Value::is_null);
+    behind.script(move |_, request| {
+        if request["method"] != "resources/subscribe" {
+            return stream(request);
+        }
+        for uri in ["note://hooks/0123456789", "note://plain"] {
+            feed.unbounded_send(notification("notifications/resources/updated", json!({ "uri": uri })))
+                .unwrap();
+        }
+        result(request, json!({}))
+    });
+    let wanted = json!({ "notifications": { "resourceSubscriptions": ["note://"] } });
+    let mut events = Call::modern("subscriptions/listen", wanted).open(&one).await;
+    events.next().await;
+    assert_eq!(events.next().await["params"]["uri"], "note://plain");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_masked_subscription_is_made_once_the_list_can_be_read() {
+    let Rig { one, world, behind, .. } = rig("legacy");
+    world.set("API_TOKEN", "acme");
+    let (feed, stream) = listeners::fed(Value::is_null);
+    let has_failed = Mutex::new(false);
+    behind.script(move |_, request| match request["method"].as_str() {
+        Some("resources/list") if !std::mem::replace(&mut *has_failed.lock().unwrap(), true) => {
+            Some(Response::builder().status(500).body("".into()).unwrap())
+        }
+        Some("resources/list") => {
+            result(request, json!({ "resources": [{ "name": "n", "uri": "note://acme/text" }] }))
+        }
+        Some("resources/subscribe") => {
+            assert_eq!(request["params"]["uri"], "note://acme/text");
+            let params = json!({ "uri": "note://acme/text" });
+            feed.unbounded_send(notification("notifications/resources/updated", params)).unwrap();
+            result(request, json!({}))
+        }
+        _ if !*has_failed.lock().unwrap() && request.is_null() => {
+            Some(Response::builder().status(405).body("".into()).unwrap())
+        }
+        _ => stream(request),
+    });
+    let wanted = json!({ "notifications": { "resourceSubscriptions": ["note://[redacted]/text"] } });
+    let mut events = Call::modern("subscriptions/listen", wanted).open(&one).await;
+    events.next().await;
+    assert_eq!(events.next().await["params"]["uri"], "note://[redacted]/text");
+}
