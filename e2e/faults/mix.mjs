@@ -75,7 +75,7 @@ const WRITES = ["api_write", "modern_write", "older_write"];
 export const flood = calls(["api_read", "modern_write"], ["flood", "floodDeclared", "floodEvent"]);
 
 /** A write of nearly the largest size, which the API takes a second to answer. @param {Client} client */
-export const upload = (client) => call(client, "api_write", "slow", { padding: "x".repeat(4e6) });
+export const upload = (client) => call(client, "api_write", "slow", { padding: `${"x".repeat(78)}\n`.repeat(5e4) });
 
 /** Each kind, with its share of a thousand. @type {[string, number, Action][]} */
 const MIX = [

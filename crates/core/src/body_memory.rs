@@ -53,10 +53,10 @@ struct Holding {
 }
 
 impl BodyMemory {
-    /// Past `bytes` of requests, or of replies, only the largest is read on, so that there is always one that can end.
-    pub fn limited(bytes: usize, clock: Arc<dyn Clock>) -> Self {
-        let pool = || Some(Arc::new(Pool { limit: bytes, clock: clock.clone(), holdings: Mutex::default() }));
-        Self { requests: pool(), replies: pool() }
+    /// Past either size only the largest body is read on, so that there is always one that can end.
+    pub fn limited(request_bytes: usize, reply_bytes: usize, clock: Arc<dyn Clock>) -> Self {
+        let pool = |limit| Some(Arc::new(Pool { limit, clock: clock.clone(), holdings: Mutex::default() }));
+        Self { requests: pool(request_bytes), replies: pool(reply_bytes) }
     }
 
     pub(crate) fn for_request(&self) -> Share {

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 
 /// How deep arrays and objects may nest.
 pub(crate) const MAX_DEPTH: usize = 128;
+const QUOTED_AT_ONCE: usize = 16 << 10;
 
 /// A JSON value that borrows from its text. `Display` writes it compactly.
 #[derive(Debug, Clone, PartialEq)]
@@ -139,7 +140,7 @@ impl fmt::Display for Json<'_> {
             Self::Null => f.write_str("null"),
             Self::Bool(flag) => flag.fmt(f),
             Self::Number(digits) => f.write_str(digits),
-            Self::String(text) => f.write_str(&quote(text)),
+            Self::String(text) => write_quoted(f, text),
             Self::Array(items) => {
                 f.write_char('[')?;
                 for (position, item) in items.iter().enumerate() {
@@ -156,6 +157,18 @@ impl fmt::Display for Json<'_> {
             }
         }
     }
+}
+
+/// In pieces, since quoting a long string whole takes three times its size.
+fn write_quoted(f: &mut fmt::Formatter<'_>, mut text: &str) -> fmt::Result {
+    f.write_char('"')?;
+    while !text.is_empty() {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(QUOTED_AT_ONCE));
+        let quoted = quote(piece);
+        f.write_str(quoted.get(1..quoted.len().saturating_sub(1)).unwrap_or_default())?;
+    }
+    f.write_char('"')
 }
 
 /// JSON without the byte order mark that some editors save it with.
@@ -333,6 +346,12 @@ mod tests {
     fn numbers_keep_their_digits_and_members_their_order() {
         let text = r#"{"z":123456789012345678901234567890,"a":[1.10,-0,1e999]}"#;
         assert_eq!(Json::parse(text).unwrap().to_string(), text);
+    }
+
+    #[test]
+    fn a_long_string_is_written_whole() {
+        let text = quote(&"€€\"\n€".repeat(QUOTED_AT_ONCE));
+        assert_eq!(Json::parse(&text).unwrap().to_string(), text);
     }
 
     #[test]

@@ -18,8 +18,9 @@ use crate::fetch::WorkerFetch;
 use crate::host;
 use crate::store::{DurableStore, Objects};
 
-/// For requests, and again for replies, each beside the largest one. An isolate has 128 MB in all.
-const BODY_BYTES: usize = 8 << 20;
+/// Each is beside the largest body, and a request is held again as it is sent on. An isolate has 128 MB in all.
+const REQUEST_BYTES: usize = 4 << 20;
+const REPLY_BYTES: usize = 8 << 20;
 
 pub(crate) fn new(env: JsValue, objects: Objects) -> Platform {
     Platform {
@@ -29,7 +30,7 @@ pub(crate) fn new(env: JsValue, objects: Objects) -> Platform {
         store: Arc::new(DurableStore(objects)),
         log: Arc::new(Console),
         builtins: Arc::new(WebApis),
-        body_memory: BodyMemory::limited(BODY_BYTES, Arc::new(WorkerClock)),
+        body_memory: BodyMemory::limited(REQUEST_BYTES, REPLY_BYTES, Arc::new(WorkerClock)),
     }
 }
 

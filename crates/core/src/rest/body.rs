@@ -1,6 +1,7 @@
 //! The body of a request.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::{Engine, alphabet};
@@ -28,10 +29,16 @@ pub(super) struct EncodedBody {
     pub(super) may_be_relabelled: bool,
 }
 
-pub(super) fn encode(plan: &BodyPlan, value: &Json) -> Result<EncodedBody, Refusal> {
+/// `given_bytes` is the size of all the arguments as they came.
+pub(super) fn encode(plan: &BodyPlan, value: &Json, given_bytes: usize) -> Result<EncodedBody, Refusal> {
     let mut media_type = plan.media_type.clone();
     let bytes = match &plan.encoding {
-        BodyEncoding::Json => value.to_string().into_bytes(),
+        BodyEncoding::Json => {
+            // Left to grow, it would double for its last bracket, and wasm's memory never shrinks.
+            let mut json = String::with_capacity(given_bytes.next_power_of_two());
+            _ = write!(json, "{value}");
+            json.into_bytes()
+        }
         BodyEncoding::Text => {
             label_as_utf8(&mut media_type);
             value.text().into_owned().into_bytes()

@@ -138,13 +138,13 @@ impl Operation {
         arguments: Option<&RawValue>,
         keyring: &Keyring,
     ) -> Result<(Request<Bytes>, Option<Grant>), Refusal> {
-        let plan = &self.plan;
+        let (plan, given_bytes) = (&self.plan, arguments.map_or(0, |arguments| arguments.get().len()));
         let mut arguments = self.schema.check(arguments).map_err(Refusal::Arguments)?;
         fixed::add(plan, &mut arguments, keyring)?;
         let presented = keyring.present(&source.credentials)?;
         let uri = target::build(plan, source, &arguments, &presented.query, keyring)?;
         let body = plan.body.as_ref().zip(arguments.get("body"));
-        let body = body.map(|(plan, value)| body::encode(plan, value)).transpose()?;
+        let body = body.map(|(plan, value)| body::encode(plan, value, given_bytes)).transpose()?;
         let headers = headers::build(plan, source, &arguments, body.as_ref(), presented.headers, keyring)?;
         let mut request = Request::new(body.map(|body| body.bytes.into()).unwrap_or_default());
         *request.method_mut() = self.method.clone();

@@ -59,7 +59,7 @@ impl Fetch for Api {
 
 fn serve() -> (Server, Arc<World>, Arc<Tally>) {
     let (world, api) = (World::new(), Api::default());
-    let (tally, body_memory) = (api.0.clone(), BodyMemory::limited(LIMIT, world.clock.clone()));
+    let (tally, body_memory) = (api.0.clone(), BodyMemory::limited(LIMIT, LIMIT, world.clock.clone()));
     let platform = Platform { fetch: Arc::new(api), body_memory, ..world.platform() };
     let bundle = Bundle::open(Bundle::encode(&[gateway("default")]).unwrap()).unwrap();
     (Server::new(bundle, platform, Options::default()), world, tally)
