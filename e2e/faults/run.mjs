@@ -17,7 +17,6 @@ import { startUpstream } from "./upstream.mjs";
 
 const KEYS = 4;
 const STREAMS = 200;
-const FLOODS_AT_ONCE = 6;
 const UPLOADS_AT_ONCE = 20;
 /** Parts of the load: restarts come first, so that they cannot hide a leak. */
 const RESTARTS_UNTIL = 0.15;
@@ -91,7 +90,7 @@ async function disturb() {
   }
   await reach((RESTARTS_UNTIL + WARM_AFTER) / 2);
   upstream.forgetSessions();
-  await Promise.all(Array.from({ length: FLOODS_AT_ONCE }, () => flood(newClient(), newClient)));
+  await Promise.all(Array.from({ length: runtime.floods }, () => flood(newClient(), newClient)));
   await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, () => upload(newClient())));
   peakInFloods = (await deployment.memory()).peak;
   for (let sample = 0; sample < SAMPLES; sample++) {

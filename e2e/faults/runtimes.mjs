@@ -138,9 +138,12 @@ async function lambda({ folder, config, log, artifact, variables }) {
   };
 }
 
-/** `onStore` is how many of the streams use the store: on Lambda each polls the emulator four times a second. */
+/**
+ * `onStore` is how many of the streams use the store: on Lambda each polls the emulator four times a second.
+ * `floods` come at once in the warm-up: on Lambda six for each process, whose first ones raise its memory for good.
+ */
 export const RUNTIMES = {
-  native: { start: native, count: 100_000, lanes: 48, onStore: 60, memoryLimit: Number.POSITIVE_INFINITY },
-  worker: { start: worker, count: 100_000, lanes: 48, onStore: 60, memoryLimit: 128e6 },
-  lambda: { start: lambda, count: 10_000, lanes: 16, onStore: 9, memoryLimit: 128e6 },
+  native: { start: native, count: 100_000, lanes: 48, onStore: 60, floods: 6, memoryLimit: Number.POSITIVE_INFINITY },
+  worker: { start: worker, count: 100_000, lanes: 48, onStore: 60, floods: 6, memoryLimit: 128e6 },
+  lambda: { start: lambda, count: 10_000, lanes: 16, onStore: 9, floods: 6 * 24, memoryLimit: 128e6 },
 };
