@@ -95,6 +95,8 @@ async function worker({ folder, config, log, artifact, variables }) {
   };
 }
 
+const LAMBDA_PROCESSES = 24;
+
 /**
  * Two Function URLs on one table. A stream holds a process, so streams have one of their own, and the
  * other's few processes serve enough requests to show a leak.
@@ -115,7 +117,7 @@ async function lambda({ folder, config, log, artifact, variables }) {
     const command = [setting("E2E_XTASK"), "serve", "lambda", ...args, `--dynamodb=http://127.0.0.1:${tablePort}`];
     return startServer(command, variables, log, () => isHealthy(port));
   }
-  const urls = [await functionUrl(port, 24), await functionUrl(streamPort, 300)];
+  const urls = [await functionUrl(port, LAMBDA_PROCESSES), await functionUrl(streamPort, 300)];
   async function restartTable() {
     await rm(ready);
     await table.restart();
@@ -140,10 +142,10 @@ async function lambda({ folder, config, log, artifact, variables }) {
 
 /**
  * `onStore` is how many of the streams use the store: on Lambda each polls the emulator four times a second.
- * `floods` come at once in the warm-up: on Lambda six for each process, whose first ones raise its memory for good.
+ * `floods` come at once in the warm-up: on Lambda six for each process, which keeps some of what they took.
  */
 export const RUNTIMES = {
   native: { start: native, count: 100_000, lanes: 48, onStore: 60, floods: 6, memoryLimit: Number.POSITIVE_INFINITY },
   worker: { start: worker, count: 100_000, lanes: 48, onStore: 60, floods: 6, memoryLimit: 128e6 },
-  lambda: { start: lambda, count: 10_000, lanes: 16, onStore: 9, floods: 6 * 24, memoryLimit: 128e6 },
+  lambda: { start: lambda, count: 10_000, lanes: 16, onStore: 9, floods: 6 * LAMBDA_PROCESSES, memoryLimit: 128e6 },
 };
